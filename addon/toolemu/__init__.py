@@ -1,0 +1,1 @@
+"""Tool calling for any chat model. `toolemu.parse` is the public Python API."""
