@@ -1,4 +1,4 @@
-"""The core types: what a request offers, and what the text of a reply turns out to hold."""
+"""The core types: what a request offers, and what a reply turns out to hold."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -39,6 +39,7 @@ class Text:
 @dataclass(slots=True)
 class Reasoning:
     text: str
+    field: str = ""  # the vendor's own field for it; empty when it was found in the text
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class Call:
     repairs: tuple[str, ...] = ()
     raw: str = ""  # the call as the model wrote it
     id: str = ""  # empty until a vendor or the exchange gives it one
+    extra: Json | None = None  # other fields of a vendor's own call
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +73,45 @@ class Stop:
 
 
 type Parsed = Text | Reasoning | Call | Malformed | Retract | Stop
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    """The fields around a reply (id, model and so on), in the upstream API's shape."""
+
+    fields: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Passthrough:
+    """A piece of the reply that is none of our business, in the upstream API's shape."""
+
+    data: Json
+    answers: bool = False  # whether a reply with nothing else is still an answer
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """What follows belongs to this one of a reply's `n` choices."""
+
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A piece of a vendor's own call arrived. The call follows when it is whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    fields: Json
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    reason: str = "stop"
+    cut: bool = False  # by a limit, a filter or a fault, and not by the model's own choice
+    fields: Json = field(default_factory=dict)
+
+
+type Decoded = Text | Reasoning | Call | Malformed | Envelope | Passthrough | Branch | Pending | Usage | End

@@ -1,0 +1,80 @@
+"""What the core knows of a request, whichever API carried it.
+
+This is no universal message model. Whatever it does not name rides along untouched, as a part
+in the API's own shape or in `fields`.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from toolemu.events import Choice, Json, Tool
+
+
+@dataclass(slots=True)
+class Prose:
+    text: str
+    fields: Json | None = None
+
+
+@dataclass(slots=True)
+class PastCall:
+    id: str
+    name: str
+    arguments: str
+    fields: Json | None = None
+
+
+@dataclass(slots=True)
+class PastResult:
+    call_id: str
+    name: str  # empty when the call is in state that the upstream keeps
+    text: str
+    media: list[Json] = field(default_factory=list)
+    is_error: bool = False
+    fields: Json | None = None
+
+
+type Part = Prose | PastCall | PastResult | Json
+
+
+@dataclass(slots=True)
+class Turn:
+    role: str  # system, user or assistant; any other turn is passed on as its `fields`
+    parts: list[Part]
+    fields: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class JsonFormat:
+    schema: Json | None = None  # None: any object
+    strict: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """A tool as the client knows it, where that differs from how the model is told of it."""
+
+    name: str
+    namespace: str = ""
+    kind: Literal["function", "custom"] = "function"  # a custom tool takes raw text
+
+
+@dataclass(slots=True)
+class Ask:
+    turns: list[Turn]
+    tools: list[Tool] = field(default_factory=list)
+    choice: Choice = field(default_factory=Choice)
+    parallel: bool = True
+    json: JsonFormat | None = None
+    declared: dict[str, Declared] = field(default_factory=dict)
+    deferred: frozenset[str] = frozenset()  # tools that the history introduces, and not the system message
+    hosted: list[str] = field(default_factory=list)  # types of the tools that only a vendor can run
+    prefilled: bool = False  # the last turn is the assistant's, for the model to continue
+
+    @property
+    def can_call(self) -> bool:
+        return bool(self.tools) and self.choice.mode != "none"
+
+    def declaration(self, name: str) -> Declared:
+        return self.declared.get(name) or Declared(name)

@@ -1,0 +1,67 @@
+"""The conversation as it goes to a model that has no tools of its own."""
+
+from collections.abc import Sequence
+
+from toolemu import jsonio
+from toolemu.ask import Ask, JsonFormat, PastCall, Prose, Turn
+from toolemu.prompt.history import alternating, as_text
+from toolemu.prompt.tools import describe_tools
+
+
+def compose(ask: Ask, tag: str, follow_up: Sequence[Turn] = (), *, system_role: bool = True) -> list[Turn]:
+    leading = next((i for i, turn in enumerate(ask.turns) if turn.role != "system"), len(ask.turns))
+    turns = [*ask.turns[:leading], Turn("system", [Prose(_instructions(ask, tag))]), *ask.turns[leading:]]
+    if not system_role:
+        turns = [Turn("user", turn.parts) if turn.role == "system" else turn for turn in turns]
+    if not ask.prefilled:
+        # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
+        turns.append(Turn("user", [Prose(_directive(ask, tag))]))
+    composed = alternating(as_text([*turns, *follow_up], tag))
+    if composed and composed[-1].role == "assistant" and not ask.prefilled:
+        composed.append(Turn("user", [Prose("Continue.")]))
+    return composed
+
+
+def correction(reply: str, problems: Sequence[str], *, had_calls: bool) -> list[Turn]:
+    """The turns that show a model its faulty reply, and ask for it again."""
+    closing = "Write your reply again, corrected, with no apology."
+    if had_calls:
+        closing = "No call was run. Write every call that you still need again, corrected, and nothing else."
+    return [Turn("assistant", [Prose(reply)]), Turn("user", [Prose("\n".join([*problems, closing]))])]
+
+
+def reminder(reply: str, problem: str) -> list[Turn]:
+    return [Turn("assistant", [Prose(reply)]), Turn("user", [Prose(problem)])]
+
+
+def _instructions(ask: Ask, tag: str) -> str:
+    sections = []
+    if ask.can_call:
+        sections.append(describe_tools([tool for tool in ask.tools if tool.name not in ask.deferred], tag))
+        if not ask.parallel:
+            sections.append("Make at most one call in a reply.")
+    if ask.json:
+        sections.append(_json_instruction(ask.json, ask.can_call))
+    return "\n\n".join(sections)
+
+
+def _json_instruction(wanted: JsonFormat, can_call: bool) -> str:
+    subject = "When you call no function, your reply" if can_call else "Your reply"
+    text = f"{subject} must be one JSON {'value' if wanted.schema else 'object'}, with no prose and no code fence."
+    if wanted.description:
+        text += f" Its purpose: {wanted.description}"
+    if wanted.schema:
+        text += f"\nIt must match this JSON Schema: {jsonio.dumps(wanted.schema)}"
+    return text
+
+
+def _directive(ask: Ask, tag: str) -> str:
+    if not ask.can_call:
+        has_called = any(isinstance(part, PastCall) for turn in ask.turns for part in turn.parts)
+        return "Answer now without calling any function." if has_called and ask.tools else ""
+    names = ", ".join(ask.choice.names)
+    if ask.choice.mode != "required":
+        return f"In this reply you may call only these functions: {names}." if names else ""
+    if len(ask.choice.names) == 1:
+        return f"You must call the function {names} now, in a <{tag}> block."
+    return f"You must call {f'one of {names}' if names else 'a function'} now, in a <{tag}> block."

@@ -1,0 +1,73 @@
+"""Rewrite a conversation so that it holds only text and media, in turns that alternate.
+
+A turn's rendering depends on that turn alone, so each prompt extends the one before it and the
+vendor's prefix cache hits.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from toolemu import jsonio
+from toolemu.ask import Part, PastCall, PastResult, Prose, Turn
+from toolemu.events import result_tag
+
+_SPOKEN_ROLES = ("system", "user", "assistant")
+_UNSAFE_IN_NAME = re.compile(r'["<>\s]')
+
+
+def render_call(name: str, arguments: str, tag: str) -> str:
+    if not arguments.strip():
+        arguments = "{}"
+    elif jsonio.object_in(arguments) is None:
+        arguments = jsonio.dumps(arguments)
+    return f'<{tag}>\n{{"name": {jsonio.dumps(name)}, "arguments": {arguments}}}\n</{tag}>'
+
+
+def render_result(result: PastResult, call_tag: str) -> str:
+    tag = _tag_absent_from(result.text, result_tag(call_tag))
+    name = f' name="{_UNSAFE_IN_NAME.sub("_", result.name)}"' if result.name else ""
+    failed = ' error="true"' if result.is_error else ""
+    return f"<{tag}{name}{failed}>\n{result.text}\n</{tag}>"
+
+
+def _tag_absent_from(text: str, tag: str) -> str:
+    """The content may not be changed, so the delimiter gives way."""
+    taken = set(re.findall(rf"</\s*(?i:{tag})(?:_(\d+))?", text)) if "</" in text else ()
+    if not taken:
+        return tag
+    return next(f"{tag}_{n}" for n in count(2) if str(n) not in taken)
+
+
+def as_text(turns: Iterable[Turn], tag: str) -> Iterator[Turn]:
+    for turn in turns:
+        parts: list[Part] = []
+        for part in turn.parts:
+            if isinstance(part, PastCall):
+                parts.append(Prose(render_call(part.name, part.arguments, tag), part.fields))
+            elif isinstance(part, PastResult):
+                parts += [Prose(render_result(part, tag), part.fields), *part.media]
+            else:
+                parts.append(part)
+        yield Turn(turn.role, parts, turn.fields)
+
+
+def alternating(turns: Iterable[Turn]) -> list[Turn]:
+    """One system turn at most, and first; no empty turn; no two turns of one role in a row."""
+    merged: list[Turn] = []
+    for turn in turns:
+        role = turn.role
+        if role not in _SPOKEN_ROLES:
+            merged.append(turn)
+            continue
+        parts = [part for part in turn.parts if not isinstance(part, Prose) or part.text.strip()]
+        if not parts:
+            continue
+        if role == "system" and merged and merged[-1].role != "system":
+            role = "user"  # moving it to the front would change every later prompt's prefix
+        if merged and merged[-1].role == role:
+            merged[-1].parts += parts
+            merged[-1].fields = {**turn.fields, **merged[-1].fields}
+        else:
+            merged.append(Turn(role, parts, turn.fields))
+    return merged
