@@ -1,0 +1,206 @@
+"""From values to calls: names, envelopes and wrappers, settled once for every dialect."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from toolemu.events import Call, Choice, Json, Tool
+from toolemu.parse.coerce import Shape, coerce, undeclared_key
+from toolemu.parse.literals import WRAPPER_KEYS, read_literal
+from toolemu.parse.values import Raw, Repair, Unreadable, Value, dump, members, shown
+
+NAME_KEYS = ("name", "tool_name", "tool", "function")
+ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
+LABEL_KEYS = ("type", "id", "tool_call_id", "call_id", "index")
+CALL_TYPES = ("function", "function_call", "tool_call", "tool_use")
+
+# These repairs choose where a value ends, so the schema has to agree with the result.
+_STRUCTURAL = {Repair.UNESCAPED_QUOTE, Repair.MISSING_BRACKET}
+
+
+class NotACall(Unreadable):
+    """JSON that only resembles a call: a record, an answer or a tool's definition."""
+
+
+class Toolbox:
+    """The tools of one request."""
+
+    def __init__(self, tools: Sequence[Tool], choice: Choice) -> None:
+        self.tools = tools
+        self.must_call = choice.mode == "required"
+        self.forced = choice.names[0] if self.must_call and len(choice.names) == 1 else None
+        self._shapes: dict[str, Shape] = {}
+
+    @cached_property
+    def _by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.tools}
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, set[str]]:
+        index: dict[str, set[str]] = {}
+        for name in self._by_name:
+            parts = _fold(name).split(".")
+            for i in range(len(parts)):
+                index.setdefault(".".join(parts[i:]), set()).add(name)
+        return index
+
+    def resolve(self, name: object) -> str | None:
+        """The one declared tool that `name` can mean."""
+        if not isinstance(name, str):
+            return None
+        for spelling in (name, name.removeprefix("functions.")):
+            if spelling in self._by_name:
+                return spelling
+        matches = self._by_spelling.get(_fold(name).removeprefix("functions."), set())
+        return next(iter(matches)) if len(matches) == 1 else None
+
+    def shape(self, name: str | None) -> Shape:
+        name = self.resolve(name) or ""
+        if name not in self._shapes:
+            schema = self._by_name[name].schema if name in self._by_name else {}
+            self._shapes[name] = Shape([schema], schema)
+        return self._shapes[name]
+
+    def call(self, name: str, arguments: Value, repairs: set[Repair], dialect: str, raw: str) -> Call:
+        name, given = self._unwrap(name, _as_object(arguments, repairs), repairs)
+        declared = self.resolve(name)
+        if declared not in (None, name):
+            repairs.add(Repair.RESOLVED_NAME)
+        shape = self.shape(declared)
+        typed = coerce(given, shape, repairs)
+        if repairs & _STRUCTURAL and (key := undeclared_key(typed, shape)) is not None:
+            raise Unreadable(
+                f"a quote or bracket is out of place, so it is unclear where {shown(key)} belongs"
+            )
+        return Call(declared or name, dump(typed), dialect, tuple(sorted(r.value for r in repairs)), raw)
+
+    def open(self, value: Value, repairs: set[Repair], *, tentative: bool) -> list[tuple[str, Value]]:
+        """The names and arguments in a call object. A tentative one must leave no doubt that it is a call."""
+        if not isinstance(value, dict):
+            raise NotACall("a call must be a JSON object")
+        for key in WRAPPER_KEYS:
+            inner = value.get(key)
+            if isinstance(inner, dict | list) and inner and value.keys() <= {key, *LABEL_KEYS}:
+                repairs.add(Repair.UNWRAPPED)
+                listed = inner if isinstance(inner, list) else [inner]
+                return [call for item in listed for call in self.open(item, repairs, tentative=tentative)]
+        return [self._open_one(value, repairs, tentative)]
+
+    def _open_one(self, value: Json, repairs: set[Repair], tentative: bool) -> tuple[str, Value]:
+        named = [key for key in NAME_KEYS if isinstance(value.get(key), str) and value[key].strip()]
+        known = [key for key in named if self.resolve(value[key])]
+        if self.forced and self._is_bare_arguments(value, named):
+            return self.forced, value
+        if len({self.resolve(value[key]) for key in known}) > 1:
+            raise Unreadable("the call names two tools")
+        if not named:
+            raise (NotACall if tentative else Unreadable)('the call has no "name"')
+        name_key = (known or named)[0]
+        name, shape = value[name_key], self.shape(value[name_key])
+        rest = {key: item for key, item in value.items() if key != name_key}
+        if _is_definition(rest, shape):
+            raise NotACall("this is a tool's definition")
+        key = _arguments_key(rest, shape)
+        if tentative and not known and not (key and self.must_call):
+            raise NotACall("no such tool")
+        beside = {
+            k: item for k, item in rest.items() if k != key and not _is_label(k, item, shape, bool(key))
+        }
+        if key is None and tentative and not shape.fits(beside):
+            raise NotACall("these are not the tool's arguments")
+        if not beside:
+            return name, rest[key] if key else {}
+        repairs.add(Repair.HOISTED_ARGUMENTS)
+        if key is None:
+            return name, beside
+        if stray := sorted(beside.keys() - shape.keys):
+            raise (NotACall if tentative else Unreadable)(f"{shown(stray[0])} is outside {shown(key)}")
+        return name, members([*_as_object(rest[key], repairs).items(), *beside.items()])
+
+    def _is_bare_arguments(self, value: Json, named: list[str]) -> bool:
+        shape = self.shape(self.forced)
+        if any(self.resolve(value[key]) == self.forced for key in named):
+            return False
+        if shape.fits(value):
+            return True
+        if named and (self.resolve(value[named[0]]) or value.keys() & ARGUMENT_KEYS):
+            return False
+        return bool(value.keys() & shape.keys) or value.keys() == {"arguments"}
+
+    def _unwrap(self, name: str, arguments: Json, repairs: set[Repair]) -> tuple[str, Json]:
+        """Remove an envelope that was repeated inside the arguments, unless the schema wants it."""
+        declared, shape = self.resolve(name), self.shape(name)
+        keys = [key for key in arguments if key != "name"]
+        if len(keys) != 1 or keys[0] not in ARGUMENT_KEYS or keys[0] in shape.keys:
+            return name, arguments
+        inner_name = _plain(arguments.get("name", name))
+        meant = self.resolve(inner_name)
+        same_tool = meant == declared and (shape.keys or keys == ["arguments"])
+        if not meant or not (same_tool or (not declared and name in WRAPPER_KEYS)):
+            return name, arguments
+        try:
+            inner = _as_object(arguments[keys[0]], repairs)
+        except Unreadable:
+            return name, arguments
+        repairs.add(Repair.UNWRAPPED)
+        return str(inner_name), inner
+
+
+def _fold(name: str) -> str:
+    return name.strip().lower().replace("-", "").replace("_", "")
+
+
+def _plain(value: Value) -> Value:
+    return value.text if isinstance(value, Raw) else value
+
+
+def _as_object(arguments: Value, repairs: set[Repair]) -> Json:
+    arguments = _plain(arguments)
+    if arguments in (None, "", []):
+        return {}
+    if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
+        arguments = read_literal(arguments, repairs)
+        repairs.add(Repair.ENCODED_ARGUMENTS)
+    if not isinstance(arguments, dict):
+        raise Unreadable("the arguments must be a JSON object")
+    return arguments
+
+
+def _arguments_key(rest: Json, shape: Shape) -> str | None:
+    """The key that holds the arguments, or None if they stand beside the name."""
+    for key in ARGUMENT_KEYS:
+        if key not in rest:
+            continue
+        if key not in shape.keys:
+            return key
+        inner = rest[key]
+        others = rest.keys() - {key, *LABEL_KEYS}
+        if key == "arguments" and isinstance(inner, str) and not others:
+            try:
+                inner = _as_object(inner, set())
+            except Unreadable:
+                continue
+        if isinstance(inner, dict) and not others:
+            is_argument = shape.member(key).allows(inner) and not (
+                inner.keys() & shape.keys or shape.fits(inner)
+            )
+            if not is_argument:
+                return key
+    return None
+
+
+def _is_label(key: str, value: Value, shape: Shape, has_arguments: bool) -> bool:
+    if key == "type":
+        return value in CALL_TYPES and (has_arguments or key not in shape.keys)
+    if key not in LABEL_KEYS:
+        return False
+    return has_arguments or (key not in shape.keys and bool(shape.keys or key != "index"))
+
+
+def _is_definition(rest: Json, shape: Shape) -> bool:
+    schema = rest.get("parameters", rest.get("input_schema"))
+    if not isinstance(schema, dict):
+        return False
+    described = "description" in rest and "description" not in shape.keys
+    if schema.get("type") == "object" and isinstance(schema.get("properties", {}), dict):
+        return described or not schema.keys() <= shape.keys
+    return described and not schema

@@ -1,0 +1,88 @@
+"""The table of dialects, compiled into the sets of markers that readers watch for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cache, lru_cache
+
+from toolemu.events import DEFAULT_TAG
+from toolemu.parse import dialects
+from toolemu.parse.dialects import BARE, DIALECTS, Dialect
+from toolemu.parse.markers import Found, Markers
+
+
+class Role(Enum):
+    OPEN = auto()
+    CLOSE = auto()
+    RESULT = auto()
+    THINK = auto()
+    THINK_END = auto()
+    ANALYSIS = auto()
+    CHANNEL = auto()
+    END_OF_TURN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    role: Role
+    dialect: Dialect = BARE
+    closer: str = ""  # of a reasoning block
+
+
+type Marker = Found[Meaning]
+
+JOINTS = Markers.of(*(joint for row in DIALECTS for joint in row.joints))
+PARAMETERS = Markers((template, row) for row in DIALECTS for template in row.parameter)
+ANY_CLOSING_TAG = Markers.of("</{word}{attrs}>")
+
+
+@cache
+def markers_of(*templates: str) -> Markers[str]:
+    return Markers.of(*templates)
+
+
+def role_of(marker: Marker | None) -> Role | None:
+    return marker.meaning.role if marker else None
+
+
+class Syntax:
+    def __init__(self, tag: str) -> None:
+        rows = DIALECTS
+        if tag != DEFAULT_TAG:
+            # A tag that a dialect also uses keeps that dialect's habits.
+            borrows = tuple(b for row in rows if f"<{tag}{{attrs}}>" in row.opens for b in row.borrows)
+            rows = (replace(dialects.instructed(tag), borrows=borrows), dialects.result_block(tag), *rows)
+        entries = list(_entries(rows))
+        self.markers = Markers(entries)
+        self.endings = Markers(entry for entry in entries if entry[1].role in (Role.CLOSE, Role.END_OF_TURN))
+
+
+syntax_for = lru_cache(maxsize=32)(Syntax)
+
+
+def _entries(rows: tuple[Dialect, ...]) -> Iterator[tuple[str, Meaning]]:
+    for row in rows:
+        opens = Role.RESULT if row.name == "result-tag" else Role.OPEN
+        yield from ((template, Meaning(opens, row)) for template in row.opens)
+        yield from ((template, Meaning(Role.CLOSE, row)) for template in row.closes)
+    for opener, closer in dialects.REASONING:
+        yield opener, Meaning(Role.THINK, closer=closer)
+        yield closer, Meaning(Role.THINK_END, closer=closer)
+    yield dialects.ANALYSIS, Meaning(Role.ANALYSIS)
+    yield from ((template, Meaning(Role.CHANNEL)) for template in dialects.CHANNELS)
+    yield from ((template, Meaning(Role.RESULT)) for template in dialects.RESULTS)
+    yield from ((template, Meaning(Role.END_OF_TURN)) for template in dialects.END_OF_TURN)
+
+
+def find_markers(text: str, tag: str = DEFAULT_TAG) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each known marker, whether or not it is part of a call."""
+    for match in _every_marker(tag).pattern.finditer(text):
+        yield match.span()
+
+
+@lru_cache(maxsize=32)
+def _every_marker(tag: str) -> Markers[str]:
+    outer = (template for template, _ in syntax_for(tag).markers.entries)
+    inner = (t for row in DIALECTS for t in row.joints + row.parameter + row.parameter_end + row.value_start)
+    literal = (t for t in (*outer, *inner) if not t.startswith("{name}"))
+    return Markers.of(*literal, *dialects.RAW_QUOTES, dialects.MINIMAX)
