@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from toolemu.events import DEFAULT_TAG, result_tag
 
 MINIMAX = "]<]minimax[>["
+_PARAMETER_END = ("</{vendor}parameter{attrs}>",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,9 @@ class Dialect:
     parameter_end: tuple[str, ...] = ()
     value_start: tuple[str, ...] = ()  # between a parameter's tag and its value
     padded: bool = False  # a value may have one newline of layout on each side
+    inline: bool = False  # but as a rule, not inside this dialect's wrapper
+    cdata: bool = False  # a value may be quoted as CDATA
+    bare_keys: bool = False  # unquoted keys are the format, not a fault
     borrows: tuple[str, ...] = ()  # closers that mean something else outside this dialect's blocks
     tentative: bool = False  # the opener has other uses, so only a call to a declared tool counts
     wraps: bool = False  # the blocks inside are another row's, but the call is reported as this one's
@@ -48,7 +52,7 @@ FENCE = Dialect(
     borrows=("```",),
 )
 
-DIALECTS = (
+DIALECTS: tuple[Dialect, ...] = (
     instructed(DEFAULT_TAG),
     Dialect(
         "hermes",
@@ -62,7 +66,7 @@ DIALECTS = (
         opens=("<function={name}>", "<function={quoted}>"),
         closes=("</function>",),
         parameter=("<parameter={quoted}>", "<parameter={key}>"),
-        parameter_end=("</parameter{attrs}>", "</parameter/>"),
+        parameter_end=_PARAMETER_END,
         padded=True,
     ),
     Dialect(
@@ -93,6 +97,7 @@ DIALECTS = (
         joints=("<arguments>",),
         parameter=("<param name={quoted}{attrs}>",),
         parameter_end=("</param>",),
+        cdata=True,
     ),
     Dialect(
         "minimax",
@@ -104,6 +109,7 @@ DIALECTS = (
         "seed",
         opens=("<seed:tool_call>", "<|FunctionCallBegin|>"),
         closes=("</seed:tool_call>", "<|FunctionCallEnd|>"),
+        inline=True,
         wraps=True,
     ),
     Dialect(
@@ -121,7 +127,7 @@ DIALECTS = (
             "</dots_function_call>",
         ),
         parameter=("<{vendor}parameter name={quoted}{attrs}>",),
-        parameter_end=("</{vendor}parameter{attrs}>", "</{vendor}parameter/>"),
+        parameter_end=_PARAMETER_END,
     ),
     Dialect(
         "glm",
@@ -163,6 +169,7 @@ DIALECTS = (
         "gemma",
         opens=("<|tool_call>", "<start_function_call>"),
         closes=("<tool_call|>", "<end_function_call>"),
+        bare_keys=True,
     ),
     Dialect("granite", opens=("<|tool_call|>",)),
     Dialect("phi", opens=("functools[",), tentative=True),

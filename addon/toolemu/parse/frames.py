@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from toolemu.parse.dialects import RAW_QUOTES, Dialect
+from toolemu.parse.dialects import MINIMAX, RAW_QUOTES, Dialect
 from toolemu.parse.markers import MARKER_START, Markers
 from toolemu.parse.strings import BODY
-from toolemu.parse.syntax import ANY_CLOSING_TAG, Role, Syntax, markers_of, role_of
+from toolemu.parse.syntax import ANY_CLOSING_TAG, ARGUMENTS_END, Role, Syntax, markers_of, role_of
 from toolemu.parse.tape import Reading, Tape
 
 _TOKEN = re.compile(r"""["'`<{}\[\]()]""")
@@ -16,8 +16,8 @@ _IN_STRING = {quote: re.compile(rf"[{quote}\\]") for quote in "\"'"}
 _EXPECTS_VALUE = re.compile(r"[{\[(,:=]\s*r?\Z")
 _RAW_QUOTES = Markers.of(*RAW_QUOTES)
 _TRIPLE = {quote: Markers.of(quote * 3) for quote in "\"'"}
-_MARKER = re.compile(MARKER_START + "|`")
-_ANGLE = re.compile("<")
+_MARKER = re.compile(MARKER_START.pattern + "|`")
+_NOT_A_BRACKET = Markers.of(MINIMAX[:3])
 _GAP = re.compile(r"[\s,;})]*")
 
 
@@ -25,7 +25,7 @@ _GAP = re.compile(r"[\s,;})]*")
 class Frame:
     text: str
     closed: bool = False  # a closing tag follows
-    strays: str = ""  # the closing brackets between the two
+    gap: str = ""  # the white space and brackets between the two
 
 
 class Framer:
@@ -35,7 +35,7 @@ class Framer:
         self._tape = tape
         self._syntax = syntax
         self._borrowed = markers_of(*dialect.borrows)
-        self._prose_may_follow = not (dialect.closes or dialect.borrows)
+        self._has_no_closer = not (dialect.closes or dialect.borrows)
 
     def body(self, *, tentative: bool, listed: bool) -> Reading[Frame]:
         """Consume a body. If text trails it on its line, it takes that too, unless it is tentative."""
@@ -67,7 +67,7 @@ class Framer:
         start = tape.offset
         while True:
             yield from tape.run(_GAP)
-            if (yield from tape.peek()) != "]" or (yield from tape.look(self._syntax.markers)):
+            if (yield from tape.peek()) != "]" or (yield from tape.look(_NOT_A_BRACKET)):
                 return tape.since(start)
             tape.step()
 
@@ -75,19 +75,19 @@ class Framer:
         marker = yield from self._tape.look(self._syntax.markers)
         return role_of(marker) is Role.CLOSE or bool((yield from self._tape.look(self._borrowed)))
 
-    def skip_block(self) -> Reading[None]:
-        """Move to the end of an unreadable block: its closer, passing those of blocks quoted within."""
+    def skip_block(self, *, in_string: bool) -> Reading[None]:
+        """Move to the closer of an unreadable block, past those of the blocks quoted within it."""
         tape, depth = self._tape, 0
         while (yield from tape.skip_to(_MARKER)):
             role = role_of((yield from tape.look(self._syntax.markers)))
-            if role is Role.OPEN:
+            if role in (Role.OPEN, Role.RESULT):
                 depth += 1
             elif depth and role is Role.CLOSE:
-                depth -= 1
-            elif role is Role.THINK_END and tape.starts_line(tape.offset):
-                return
-            elif not depth and (yield from self.at_closer()) and self._after_body():
-                return
+                depth -= not (yield from tape.look(ARGUMENTS_END))
+            else:
+                ends = role is Role.THINK_END or (not depth and (yield from self.at_closer()))
+                if ends and (not in_string or self._after_body()):
+                    return
             tape.step()
 
     def _unbalanced(self, start: int) -> Reading[Frame]:
@@ -95,7 +95,7 @@ class Framer:
         tape = self._tape
         if not tape.worn:
             tape.seek(start)
-            yield from self.skip_block()
+            yield from self.skip_block(in_string=True)
         return Frame(tape.since(start).rstrip(), (yield from self.at_closer()))
 
     def _after_body(self) -> bool:
@@ -127,7 +127,7 @@ class Framer:
             return bool(ends)
         if "," in gap or ";" in gap:
             return listed and not (yield from self._at_key())
-        return "\n" in gap or char == "`" or (self._prose_may_follow and gap.endswith(" "))
+        return "\n" in gap or char == "`" or (gap.endswith(" ") and (self._has_no_closer or char.isupper()))
 
     def _at_key(self) -> Reading[bool]:
         return bool((yield from self._tape.look(markers_of("{word}=", "{word} =", "{word}: "))))
@@ -160,8 +160,5 @@ class Framer:
         return False
 
     def _raw_string(self, delimiter: str) -> Reading[bool]:
-        while (yield from self._tape.skip_to(_ANGLE)):
-            if (yield from self._tape.take(markers_of(delimiter))):
-                return True
-            self._tape.step()
-        return False
+        yield from self._tape.find(markers_of(delimiter))
+        return bool((yield from self._tape.take(markers_of(delimiter))))

@@ -105,11 +105,12 @@ class _Reader:
             return _WORDS[scalar[0]] if scalar[0] in _WORDS else _number(scalar[0])
         if (string := self._string(is_key=False, in_list=in_list)) is not None:
             return string
-        if unopened := _UNOPENED.match(self._text, self._at):
-            self._at = unopened.end()
-            self._repair(Repair.MISSING_TAG)
-            return unopened[1]
-        self.fail("a value")
+        unopened = _UNOPENED.match(self._text, self._at)
+        if not unopened:
+            self.fail("a value")
+        self._at = unopened.end()
+        self._repair(Repair.MISSING_TAG)
+        return str(unopened[1])
 
     def _repair(self, repair: Repair) -> None:
         self._valid = False
@@ -120,11 +121,11 @@ class _Reader:
         if not self._valid:
             return None
         try:
-            value: Value
-            value, end = _STRICT.raw_decode(self._text, self._at)
+            decoded: tuple[Value, int] = _STRICT.raw_decode(self._text, self._at)
         except (ValueError, RecursionError):
             self._valid = False
             return None
+        value, end = decoded
         if not isinstance(value, str):
             _check_depth(value, MAX_DEPTH - depth)
         if isinstance(value, Members):

@@ -18,7 +18,7 @@ HOLES = {
     "name": rf"(?P<name>{_NAME})",
     "key": r"(?P<name>[^\n\"<>]{1,128})",
     "quoted": r"""(?:"(?P<name>[^\n"<>]{1,128})"|'(?P<name>[^\n'<>]{1,128})'|(?P<name>[\w.-]{1,128}))""",
-    "attrs": r"(?P<attrs>[ \t][^\n<>]{0,160})?",
+    "attrs": r"(?P<attrs>[ \t][^\n<>]{0,160}|/)?",
     "vendor": r"(?:[a-z]{1,12}:)?",
     "dsml": r"[｜|]{1,2}DSML[｜|]{1,2} ?",
     "bar": r"[｜|]",
@@ -33,7 +33,7 @@ HOLES = {
 
 # Where a marker can begin in running text. One that begins otherwise is seen only where a reader
 # expects a marker: at the start of the reply, or right after other markup.
-MARKER_START = r"<(?![\s<])|\[(?=[A-Z/]|\Z)|\](?=<|\Z)"
+MARKER_START = re.compile(r"<(?![\s<])|\[(?=[A-Z/]|\Z)|\](?=<|\Z)")
 
 
 @dataclass(slots=True)
@@ -59,6 +59,10 @@ class Markers[T]:
     def pattern(self) -> regex.Pattern[str]:
         choices = (_expand(template, i) for i, (template, _) in enumerate(self.entries))
         return regex.compile("|".join(choices) or "(?!)")
+
+    @cached_property
+    def initials(self) -> re.Pattern[str]:
+        return re.compile("|".join(re.escape(template[0]) for template, _ in self.entries))
 
     def found(self, match: regex.Match[str], base: int = 0) -> Found[T]:
         index = str(match.lastgroup).removeprefix("entry")

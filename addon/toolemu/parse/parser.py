@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from toolemu.events import DEFAULT_TAG, Call, Choice, Malformed, Parsed, Reasoning, Retract, Text, Tool
-from toolemu.parse.blocks import Context
+from toolemu.parse.bodies import Context
 from toolemu.parse.calls import Toolbox
 from toolemu.parse.scanner import Scanner
 from toolemu.parse.syntax import syntax_for

@@ -11,9 +11,11 @@ _KEY = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[\w$-]++)\s*+[:=]"""
 _CLOSERS = r"(?:(?:,\s*+)?[\]})]\s*+)++(?:,|\Z)"
 _AFTER_MEMBER = re.compile(rf"\s*+(?:,\s*+{_KEY}|{_CLOSERS}|,?\s*+\Z)")
 _AFTER_ITEM = re.compile(rf"\s*+(?:,|{_CLOSERS}|\Z)")
-_OPENS_QUOTATION = re.compile(r"(?<=[\s(\[{=:,>\"'])[\"']|(?<=\b[frbu])[\"'][\w{^]|(?<=\\[nt])[\"']\w")
+_OPENS_QUOTATION = re.compile(r"""(?<=[\s(\[{=:,>"'])["']|["'][\w$]|(?<=\b[frbu])["'][{^\\]""")
 _INCHES = re.compile(r'(?<=\d)" [^\W\d]')
-_GLUE = re.compile(r"\s*+(?:[,;]\s*+|[+%](?:.*\+)?\s*+|//.*|#.*\n\s*)?", re.S)
+# Between two quotes, these more likely join two strings than make a quotation.
+_CONCATENATION = re.compile(r"\s++\+(?:.*\+)?\s*+|\+[^+]++\+", re.S)
+_GLUE = re.compile(r"\s*+(?:[,;]\s*+[\w-]*+|[+%]|//.*|#.*\n|(?<=\s))\s*+", re.S)
 
 _ESCAPE = re.compile(
     r"\\(u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u\w{4}|x\w\w|U00(?:0\w|10)\w{4}|.)".replace(
@@ -25,8 +27,11 @@ _SIMPLE = {'"': '"', "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r":
 _SEGMENTS = r"(?:\\[\w.$~*(][\w.$~*()@+ -]*+)++"
 _WHOLE_PATH = re.compile(rf"(?:[A-Za-z]:|\.\.?|%\w+%|\\){_SEGMENTS}(?:\\\\)?|[\w.-]*+{_SEGMENTS}(?<=\w)")
 _PATH = re.compile(rf"(?:\b[A-Z]:|\b[a-z]:(?!\\[nrt])|(?<![^\s\"'])\.\.?(?!\\[nrt])|%\w+%){_SEGMENTS}")
-_FILE = re.compile(r"[^ ]*\.\w{1,5}(?: [^\\]*)?")
+_EXTENSION = re.compile(r"\w\.\w{1,5}(?: [^\\]*+)?\Z")
 _CONTROL = re.compile(r"\\[nrt]")
+# A control escape that reads well as one: before a capital or nothing, or after a file's extension.
+_LINE_BREAK = re.compile(r"\\[nrt](?:[A-Z\s\\]|\Z)|\w\.[a-z]{1,4}\\[nr]|\. ")
+_RUNS_ON = re.compile(r"\\[nrt][^\\ ]*+ ++\w[^\\]*+\Z")
 
 
 def ends_value(text: str, at: int, *, in_list: bool) -> bool:
@@ -41,37 +46,46 @@ def string_end(text: str, start: int, *, in_list: bool) -> tuple[int, bool]:
     end of this value and the start of the next passes only between brackets that the string closes.
     """
     quote = text[start]
-    may_end = partial(ends_value, in_list=in_list)
-    two_readings = Unreadable(f"the string {shown(text[start + 1 : start + 40])} has unescaped quotes")
+    may_end = partial(ends_value, text, in_list=in_list)
     at, depth, doubtful = start, 0, False
     while True:
         opening = next_quote(text, at, quote)
-        between = text[at + 1 : opening]
-        depth += sum(map(between.count, "([{")) - sum(map(between.count, ")]}"))
-        if may_end(text, opening + 1):
+        depth += _bracket_balance(text[at:opening])
+        if may_end(opening + 1):
             if doubtful and depth:
-                raise two_readings
+                raise _stray_quote(text, opening)
             return opening, at > start
-        if at == start and _INCHES.match(text, opening):
-            end = next_quote(text, opening, quote)
-            if may_end(text, end + 1):
-                return end, True
-        if not _OPENS_QUOTATION.match(text, opening):
-            raise two_readings
-        at = next_quote(text, opening, quote)
-        is_key = text.startswith(":", at + 1) and between.rstrip().endswith(",")
-        is_glue = at > opening + 1 and _GLUE.fullmatch(text, opening + 1, at)
-        if is_key or is_glue or may_end(text, at + 1):
-            if depth <= 0:
-                raise two_readings
-            doubtful = True
+        closing = next_quote(text, opening, quote, required=False)
+        if at == start and _INCHES.match(text, opening) and closing and may_end(closing + 1):
+            return closing, True
+        if not closing or _CONCATENATION.fullmatch(text, opening + 1, closing):
+            raise _stray_quote(text, opening)
+        is_key = text.startswith(":", closing + 1) and text[at:opening].rstrip().endswith(",")
+        is_odd = (
+            is_key or not _OPENS_QUOTATION.match(text, opening) or _GLUE.fullmatch(text, opening + 1, closing)
+        )
+        outer_depth, depth = depth, depth + _bracket_balance(text[opening:closing])
+        if (is_odd and outer_depth <= 0) or (depth <= 0 and may_end(closing + 1)):
+            raise _stray_quote(text, opening)
+        doubtful |= bool(is_odd) or may_end(closing + 1)
+        at = closing
 
 
-def next_quote(text: str, after: int, quote: str) -> int:
+def _bracket_balance(text: str) -> int:
+    return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
+
+
+def _stray_quote(text: str, at: int) -> Unreadable:
+    return Unreadable(f"an unescaped quote, or a missing comma, in {shown(text[max(at - 12, 0) : at + 20])}")
+
+
+def next_quote(text: str, after: int, quote: str, *, required: bool = True) -> int:
     body = BODY[quote].match(text, after + 1)
-    if not body or not text.startswith(quote, body.end()):
+    if body and text.startswith(quote, body.end()):
+        return body.end()
+    if required:
         raise Unreadable("a string is not closed, or has an unescaped quote")
-    return body.end()
+    return 0
 
 
 def triple_quote_end(text: str, start: int, quotes: str) -> int:
@@ -109,16 +123,13 @@ def _decode(escape: str, python: bool) -> str | None:
 
 def _is_windows_path(body: str) -> bool:
     """Whether every backslash is a separator, as in `D:\\Work\\notes`. Refuse if only some may be."""
-    if _WHOLE_PATH.fullmatch(body):
-        if not _CONTROL.search(body) or _FILE.fullmatch(body) or (_PATH.match(body) and ". " not in body):
-            return True
-        doubtful = [body]
-    else:
-        doubtful = [path for path in _PATH.findall(body) if _CONTROL.search(path)]
-        if doubtful and all(map(_FILE.fullmatch, doubtful)) and "\\" not in _PATH.sub("", body):
-            return True
-    if doubtful:
-        raise Unreadable(
-            f"the backslashes in {shown(doubtful[0])} have two readings: double each literal one"
-        )
-    return False
+    whole = _WHOLE_PATH.fullmatch(body)
+    paths = [path for path in ([body] if whole else _PATH.findall(body)) if _CONTROL.search(path)]
+    if not paths:
+        return bool(whole)
+    stands_alone = whole or "\\" not in _PATH.sub("", body)
+    for path in paths:
+        is_rooted = _PATH.match(path) and (whole or not _RUNS_ON.search(path))
+        if not stands_alone or _LINE_BREAK.search(path) or not (is_rooted or _EXTENSION.search(path[-200:])):
+            raise Unreadable(f"the backslashes in {shown(path)} have two readings: double each literal one")
+    return True

@@ -33,6 +33,9 @@ type Marker = Found[Meaning]
 
 JOINTS = Markers.of(*(joint for row in DIALECTS for joint in row.joints))
 PARAMETERS = Markers((template, row) for row in DIALECTS for template in row.parameter)
+BACKTICKS = Markers.of("```")
+FENCES = Markers.of("```", "~~~")
+ARGUMENTS_END = Markers.of("</arguments>")  # ends a body, but not yet its block
 ANY_CLOSING_TAG = Markers.of("</{word}{attrs}>")
 
 

@@ -19,6 +19,7 @@ type Reading[T] = Generator[Waiting, None, T]
 SPACE = re.compile(r"\s*")
 BLANKS = re.compile(r"[ \t]*")
 QUOTES = frozenset("\"'`")
+_AFTER_WORD = re.compile(r"[\w,] +\(?\Z")
 _LOOK_BEHIND = 120
 
 
@@ -59,7 +60,9 @@ class Tape:
             self._window, self._base = self._whole.read(), offset
         self._at = offset - self._base
 
-    def step(self) -> None:
+    def step(self, live: Live | None = None) -> None:
+        if live:
+            self.events.append(live(self._window[self._at]))
         self._at += 1
 
     def slice(self, start: int, end: int) -> str:
@@ -79,8 +82,14 @@ class Tape:
             else "\n" + self.slice(0, offset)
         )
 
+    def line_before(self, offset: int) -> str:
+        return self.before(offset).rpartition("\n")[2]
+
     def starts_line(self, offset: int) -> bool:
-        return self.before(offset).rstrip(" \t").endswith("\n")
+        return not self.line_before(offset).strip(" \t")
+
+    def in_sentence(self, offset: int) -> bool:
+        return bool(_AFTER_WORD.search(self.before(offset)[-8:]))
 
     def emit(self, kind: Live, start: int) -> None:
         if start < self.offset:
@@ -141,6 +150,14 @@ class Tape:
         if found := (yield from self.look(markers)):
             self.seek(found.end)
         return found
+
+    def find[T](self, markers: Markers[T], live: Live | None = None) -> Reading[Found[T] | None]:
+        """Move to the next of these markers, none of which may begin with a hole."""
+        while (yield from self.skip_to(markers.initials, live)):
+            if found := (yield from self.look(markers)):
+                return found
+            self.step(live)
+        return None
 
     def take_cut[T](self, markers: Markers[T]) -> Reading[str]:
         """Consume a marker that the end of the reply cut short."""

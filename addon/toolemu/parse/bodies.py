@@ -1,0 +1,214 @@
+"""What stands between a block's tags: call objects, or a name followed by its arguments.
+
+The bodies are the same in every dialect, so each fault is mended once.
+"""
+
+import re
+from dataclasses import dataclass
+
+from toolemu.events import Call, Malformed, Text
+from toolemu.parse.calls import ARGUMENT_KEYS, CALL_TYPES, LABEL_KEYS, NAME_KEYS, NotACall, Toolbox
+from toolemu.parse.frames import Frame, Framer
+from toolemu.parse.literals import WRAPPER_KEYS, read_literal
+from toolemu.parse.markers import Markers
+from toolemu.parse.syntax import ANY_CLOSING_TAG, BACKTICKS, JOINTS, PARAMETERS, Marker, Syntax
+from toolemu.parse.tagged import ELEMENT, TaggedArguments, read_elements
+from toolemu.parse.tape import SPACE, Reading, Tape
+from toolemu.parse.values import Repair, Unreadable, Value
+
+type Item = Call | Malformed | Text
+
+_NAME = re.compile(r"[\w.:/-]*")
+# `call:NAME` (Gemma) and `functions.NAME:0` (Kimi, Harmony) are syntax around the name.
+_DECORATION = re.compile(r"\A(?:call:|functions\.)(?=.)|(?<=.):\d+\Z")
+_NAME_ATTRIBUTE = re.compile(r"""\s*\bname=["']([^"']+)["']\s*""")
+_FENCE_INFO = re.compile(r"[`\w]*")
+_QUOTED = Markers.of('"{name}"', "'{name}'")
+_LABEL_VALUE = re.compile(r"""[\w"'-]*""")
+_PUNCTUATION = re.compile(r"[\s:,]*")
+
+
+@dataclass(slots=True)
+class Context:
+    tape: Tape
+    syntax: Syntax
+    toolbox: Toolbox
+
+
+class Bodies:
+    """Reads the bodies of the innermost block on `path`."""
+
+    def __init__(self, context: Context, path: tuple[Marker, ...]) -> None:
+        self._context, self._path, self._opener = context, path, path[-1]
+        self._tape, self._toolbox = context.tape, context.toolbox
+        self._dialect = self._opener.meaning.dialect
+        self._label = self._dialect.name
+        self._in_list = False
+        self.framer = Framer(context.tape, context.syntax, self._dialect)
+        self.items: list[Item] = []
+        self.in_sentence = len(path) == 1 and self._tape.in_sentence(self._opener.start)
+        self.fenced = False
+        self.began = False  # a declared name was read, whatever came after it
+        self.lacks_arguments = False  # an object held only a name
+        attribute = None if self._dialect.tentative else _NAME_ATTRIBUTE.search(self._opener.attrs)
+        self.name = self._opener.name or (attribute[1] if attribute else "")
+
+    def read(self) -> Reading[None]:
+        tape = self._tape
+        if self.name:
+            yield from self._arguments(self.name, self._opener.start, explicit=True)
+            return
+        self._in_list = tape.before(tape.offset).endswith("[")
+        if (yield from tape.peek()) == "[" and not (yield from tape.look(self._context.syntax.markers)):
+            self._in_list = True
+            tape.step()
+            yield from tape.run(SPACE)
+        read_one = self._call_object if (yield from tape.peek()) == "{" else self._named_body
+        end = tape.offset
+        while (yield from read_one()):
+            end = tape.offset
+            yield from self.framer.gap()
+        tape.seek(end)
+
+    def read_empty_tag(self) -> None:
+        """`<invoke name="x"/>`. Other attributes might be arguments, and have no types."""
+        if self._toolbox.resolve(self.name) and _NAME_ATTRIBUTE.sub("", self._opener.attrs).strip() == "/":
+            self._add(self.name, {}, set(), self._opener.start)
+
+    def open_fence(self) -> Reading[None]:
+        tape = self._tape
+        if self._dialect.tentative or (yield from self.framer.at_closer()):
+            return
+        if not (yield from tape.look(self._context.syntax.markers)) and (yield from tape.take(BACKTICKS)):
+            self.fenced = True
+            yield from tape.run(_FENCE_INFO)
+            yield from tape.run(SPACE)
+
+    def fail(self, error: Unreadable, start: int) -> None:
+        raw = self._tape.since(start)
+        self.items.append(
+            Text(raw) if isinstance(error, NotACall) else Malformed(raw, str(error), self._label)
+        )
+
+    def _add(self, name: str, arguments: Value, repairs: set[Repair], start: int) -> None:
+        self.items.append(self._toolbox.call(name, arguments, repairs, self._label, self._tape.since(start)))
+
+    def _frame(self, *, listed: bool) -> Reading[tuple[Frame, set[Repair]]]:
+        frame = yield from self.framer.body(
+            tentative=self._dialect.tentative or self.in_sentence, listed=listed
+        )
+        stray = "}" in frame.gap or frame.gap.count("]") > self._in_list
+        return frame, {Repair.STRAY_BRACKET} if stray else set()
+
+    def _call_object(self) -> Reading[bool]:
+        start, tentative = self._tape.offset, self._dialect.tentative
+        if (yield from self._tape.peek()) != "{" or (tentative and not (yield from self._may_be_call())):
+            return False
+        frame, repairs = yield from self._frame(listed=True)
+        count = len(self.items)
+        try:
+            value = read_literal(frame.text, repairs, closed=frame.closed)
+            for name, arguments in self._toolbox.open(value, repairs, tentative=tentative):
+                self._add(name, arguments, set(repairs), start)
+            self.lacks_arguments |= isinstance(value, dict) and value.keys() <= {*NAME_KEYS, *LABEL_KEYS}
+        except Unreadable as error:
+            del self.items[count:]
+            self.fail(error, start)
+        return True
+
+    def _may_be_call(self) -> Reading[bool]:
+        """Look at an object's first members, so that an ordinary answer need not wait for its end."""
+        start = self._tape.offset
+        verdict = bool(self._toolbox.forced) or (yield from self._opens_like_a_call())
+        self._tape.seek(start)
+        return verdict
+
+    def _opens_like_a_call(self) -> Reading[bool]:
+        tape, toolbox = self._tape, self._toolbox
+        tape.step()
+        for _ in range(len(LABEL_KEYS) + 1):
+            yield from tape.run(_PUNCTUATION)
+            key = yield from tape.take(_QUOTED)
+            if not key or key.name not in (*NAME_KEYS, *LABEL_KEYS):
+                return bool(key and key.name in (*ARGUMENT_KEYS, *WRAPPER_KEYS))
+            yield from tape.run(_PUNCTUATION)
+            if key.name in NAME_KEYS:
+                name = yield from tape.take(_QUOTED)
+                return (
+                    bool(toolbox.must_call or toolbox.resolve(name.name))
+                    if name
+                    else key.name in WRAPPER_KEYS
+                )
+            label = yield from tape.run(_LABEL_VALUE)
+            if key.name == "type" and label.strip("\"'") not in CALL_TYPES:
+                break
+        return False
+
+    def _named_body(self) -> Reading[bool]:
+        """Read `NAME` and its arguments. Only Python calls come several to a block."""
+        tape, count = self._tape, len(self.items)
+        start = tape.offset
+        if self._dialect.tentative and not (yield from self._at_declared_name()):
+            return False
+        name = yield from tape.run(_NAME)
+        is_python = (yield from tape.peek()) == "("
+        if name and (is_python or not (count or self._dialect.tentative)):
+            yield from self._arguments(name, start, explicit=False)
+        return len(self.items) > count
+
+    def _at_declared_name(self) -> Reading[bool]:
+        """Wait for the rest of a word only while it can still become a tool's name."""
+        tape = self._tape
+        start, word = tape.offset, ""
+        names = [tool.name for tool in self._toolbox.tools]
+        while names and (char := (yield from tape.peek())) not in ("", "("):
+            word += char
+            names = [name for name in names if name.startswith(word)]
+            tape.step()
+        tape.seek(start)
+        return word in names
+
+    def _arguments(self, name: str, start: int, *, explicit: bool) -> Reading[None]:
+        """Read what follows a name. `explicit`: markup says that it is one, and not just its place."""
+        tape, name_end = self._tape, self._tape.offset
+        name = _DECORATION.sub("", name)
+        yield from tape.run(SPACE)
+        if (yield from tape.take(JOINTS)):
+            explicit = True
+            yield from tape.run(SPACE)
+        yield from self.open_fence()
+        declared = bool(self._toolbox.resolve(name))
+        char = yield from tape.peek()
+        self.began = declared and char == "<"
+        try:
+            if char in ("{", "(") and (explicit or declared or tape.offset == name_end):
+                yield from self._literal(name, start, keywords=char == "(")
+            elif (yield from tape.look(PARAMETERS)):
+                yield from self._tagged(name, start)
+            elif (yield from tape.look(ELEMENT)):
+                self._add(name, (yield from read_elements(tape)), set(), start)
+            elif (explicit or declared) and (yield from self._only_closers()):
+                self._add(name, {}, set(), start)
+        except Unreadable as error:
+            self.fail(error, start)
+
+    def _literal(self, name: str, start: int, *, keywords: bool) -> Reading[None]:
+        frame, repairs = yield from self._frame(listed=keywords)
+        arguments = read_literal(frame.text, repairs, closed=frame.closed, keywords=keywords)
+        if keywords or self._dialect.bare_keys:
+            repairs -= {Repair.PYTHON_LITERAL, Repair.UNQUOTED_KEY}
+        self._add(name, arguments, repairs, start)
+
+    def _tagged(self, name: str, start: int) -> Reading[None]:
+        rows = [marker.meaning.dialect for marker in self._path]
+        reader = TaggedArguments(self._tape, self._context.syntax, rows, self._toolbox.shape(name).keys)
+        try:
+            arguments = yield from reader.read()
+        finally:
+            self._label = self._label if self.name else reader.style.name
+        self._add(name, arguments, reader.repairs, start)
+
+    def _only_closers(self) -> Reading[bool]:
+        if not (yield from self.framer.at_closer()) and (yield from self._tape.take(ANY_CLOSING_TAG)):
+            yield from self._tape.run(SPACE)
+        return (yield from self.framer.at_closer())
