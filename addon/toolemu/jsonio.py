@@ -4,6 +4,7 @@ It is the standard library's, which alone keeps long integers and half an emoji 
 """
 
 import json
+from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any, NoReturn
 
 from toolemu.events import Json
@@ -16,6 +17,7 @@ def _refuse(constant: str) -> NoReturn:
 loads = json.loads
 loads_strictly = json.JSONDecoder(parse_constant=_refuse).decode
 dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+canonical = json.JSONEncoder(sort_keys=True).encode  # equal for equal values
 
 
 def encode(value: Any) -> bytes:
@@ -38,3 +40,44 @@ def without(fields: Json, *keys: str) -> Json:
 
 def only(fields: Json, *keys: str) -> Json:
     return {key: fields[key] for key in keys if fields.get(key) is not None}
+
+
+def string_from(escaped: bytes) -> str:
+    """The string that these bytes spell between a pair of quotes."""
+    quoted = escaped.decode("utf-8", "surrogatepass") + '"'
+    text, end = scanstring(quoted, 0)
+    if end != len(quoted):
+        raise ValueError("more than one string")
+    return str(text)
+
+
+def added_up(deltas: list[Any]) -> Any:
+    """What a stream's deltas amount to: strings and arrays are joined, and objects added key by key."""
+    present = [delta for delta in deltas if delta is not None]
+    if len(present) < 2 or any(type(delta) is not type(present[0]) for delta in present):
+        return present[-1] if present else None
+    if isinstance(present[0], str):
+        return "".join(present)
+    if isinstance(present[0], list):
+        return [item for delta in present for item in delta]
+    if isinstance(present[0], dict):
+        by_key: dict[str, list[Any]] = {}
+        for delta in present:
+            for key, value in delta.items():
+                by_key.setdefault(key, []).append(value)
+        return {key: added_up(values) for key, values in by_key.items()}
+    return present[-1]
+
+
+def is_deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if type(outer) is dict else outer)
+            if type(inner) is dict or type(inner) is list
+        ]
+        if not level:
+            return False
+    return True

@@ -23,7 +23,9 @@ def _model_rule(rule: str) -> str:
 
 def _host_glob(glob: str) -> str:
     if not glob or any(mark in glob for mark in "/, ") or glob.count(":") == 1:
-        raise ValueError("expected one host or glob, with no scheme, port or path; repeat the option for more")
+        raise ValueError(
+            "expected one host or glob, with no scheme, port or path; repeat the option for more"
+        )
     return glob.lower()
 
 
@@ -39,39 +41,39 @@ class Settings(BaseModel):
     """A host or glob to decrypt, besides the known vendors. Repeatable."""
     upstream_api: Literal["auto", "same", "chat"] = "auto"
     """Whether the upstream speaks the client's API or only Chat Completions. auto learns it."""
-    retries: int = Field(1, ge=0, le=10)
+    retries: int = Field(default=1, ge=0, le=10)
     """How many times a faulty reply is asked for again."""
     on_failure: Literal["text", "error"] = "text"
     """What the client gets when the retries run out."""
     fallback_model: str = ""
     """The model to ask when the retries end in an empty reply."""
-    max_rounds: int = Field(0, ge=0)
+    max_rounds: int = Field(default=0, ge=0)
     """Rounds of calls since the last user message, after which the model must answer. 0 is no limit."""
-    tag: str = Field(DEFAULT_TAG, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")
+    tag: str = Field(default=DEFAULT_TAG, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")
     """The tag around a call. The tag around a result ends in _result in place of _call."""
-    heartbeat: float = Field(15, gt=0)
+    heartbeat: float = Field(default=15, gt=0)
     """Seconds of quiet in a stream before the client gets a no-op event."""
-    timeout: float = Field(600, gt=0)
+    timeout: float = Field(default=600, gt=0)
     """Seconds that the upstream may send nothing but keep-alives."""
-    probe_timeout: float = Field(60, gt=0)
+    probe_timeout: float = Field(default=60, gt=0)
     """Seconds that a whole probe may take."""
-    verdict_ttl: float = Field(3600, gt=0)
+    verdict_ttl: float = Field(default=3600, gt=0)
     """Seconds for which what was learnt of an endpoint is kept."""
-    max_tools: int = Field(512, gt=0)
+    max_tools: int = Field(default=512, gt=0)
     """The most tools in a request."""
-    max_tool_bytes: int = Field(MIB, gt=0)
+    max_tool_bytes: int = Field(default=MIB, gt=0)
     """The most bytes of tool definitions in a request."""
-    max_request_bytes: int = Field(64 * MIB, gt=0)
+    max_request_bytes: int = Field(default=64 * MIB, gt=0)
     """The largest request body, before and after decompression."""
-    max_reply_bytes: int = Field(16 * MIB, gt=0)
+    max_reply_bytes: int = Field(default=16 * MIB, gt=0)
     """The most text in a reply, and its largest frame. With its framing, a reply may be 16 times this."""
     capture: str = ""
     """A folder in which to save each exchange that drifted, as a flow file."""
     capture_all: bool = False
     """Capture clean exchanges too."""
-    capture_max_bytes: int = Field(256 * MIB, gt=0)
+    capture_max_bytes: int = Field(default=256 * MIB, gt=0)
     """The cap on the size of the capture folder."""
-    metrics_port: int = Field(0, ge=0, le=65535)
+    metrics_port: int = Field(default=0, ge=0, le=65535)
     """A loopback port on which to serve Prometheus metrics. 0 is none."""
 
     def mode_for(self, model: str) -> str:

@@ -28,7 +28,7 @@ class Request:
 
     @property
     def path(self) -> str:
-        return self.target.partition("?")[0].rstrip("/")
+        return path_of(self.target)
 
     @property
     def query(self) -> str:
@@ -54,6 +54,10 @@ class Request:
 class Head:
     status: int
     headers: Headers
+
+
+def path_of(target: str) -> str:
+    return target.partition("?")[0].rstrip("/")
 
 
 def header(headers: Headers, name: bytes) -> str:

@@ -47,7 +47,8 @@ def _instructions(ask: Ask, tag: str) -> str:
 
 def _json_instruction(wanted: JsonFormat, can_call: bool) -> str:
     subject = "When you call no function, your reply" if can_call else "Your reply"
-    text = f"{subject} must be one JSON {'value' if wanted.schema else 'object'}, with no prose and no code fence."
+    kind = "value" if wanted.schema else "object"
+    text = f"{subject} must be one JSON {kind}, with no prose and no code fence."
     if wanted.description:
         text += f" Its purpose: {wanted.description}"
     if wanted.schema:

@@ -1,0 +1,169 @@
+"""What each API provides."""
+
+import re
+import secrets
+import string
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from toolemu import jsonio
+from toolemu.ask import Ask, Turn
+from toolemu.errors import ApiError
+from toolemu.events import Call, Decoded, End, Json, Malformed, Passthrough, Reasoning, Tool
+
+NATIVE = "native"  # the dialect of a call that the vendor parsed itself
+_ALPHANUMERICS = string.ascii_letters + string.digits
+_FRAGMENT = 8192  # some clients read events into a buffer of 64 KB
+_STAND_IN = secrets.token_hex(16)
+_STAND_INS = re.compile(rf'"{_STAND_IN}(\d+)"'.encode())
+
+
+def new_id() -> str:
+    """Nine alphanumerics, the one form of call id that every vendor takes back."""
+    return "".join([_ALPHANUMERICS[byte % len(_ALPHANUMERICS)] for byte in secrets.token_bytes(9)])
+
+
+def fragments(text: str) -> list[str]:
+    return [text[start : start + _FRAGMENT] for start in range(0, len(text), _FRAGMENT)]
+
+
+def raw_input(call: Call) -> str:
+    """The text for a custom tool, which the model knows as a function of one string."""
+    text = jsonio.loads(call.arguments).get("input")
+    return text if isinstance(text, str) else call.arguments
+
+
+def native_call(name: str, arguments: str, call_id: str, extra: Json | None = None) -> Call | Malformed:
+    if not name or jsonio.object_in(arguments) is None:
+        return Malformed(
+            f"{name}({arguments}", "it lacks a name, or a whole JSON object of arguments", NATIVE
+        )
+    return Call(name, arguments, NATIVE, raw=f"{name}({arguments})", id=call_id, extra=extra)
+
+
+class Decoder(ABC):
+    """Turns an upstream's frames, or its one whole reply, into events."""
+
+    done = False  # the API's last frame has arrived
+
+    @abstractmethod
+    def decode(self, frame: Json) -> list[Decoded]: ...
+
+    def finish(self) -> list[Decoded]:
+        return []
+
+
+class Encoder(ABC):
+    """Turns events into a client's stream. A plain reply is that stream, folded into one body."""
+
+    content_type: ClassVar[bytes] = b"text/event-stream"
+
+    def __init__(self, ask: Ask, request: Json, streaming: bool, created: int) -> None:
+        self._ask = ask
+        self._request = request
+        self._streaming = streaming
+        self._created = created
+        self._frames: list[Json] = []
+        self._written: list[bytes] = []
+        self._verbatim: list[bytes] = []
+
+    @abstractmethod
+    def envelope(self, fields: Json) -> None: ...
+
+    @abstractmethod
+    def start(self) -> None:
+        """Open the reply, if that is still to do."""
+
+    def branch(self, index: int) -> None:  # noqa: B027  (only Chat has several choices)
+        """Send what follows to this choice."""
+
+    @abstractmethod
+    def text(self, text: str) -> None: ...
+
+    @abstractmethod
+    def reasoning(self, event: Reasoning) -> None: ...
+
+    @abstractmethod
+    def passthrough(self, event: Passthrough) -> None: ...
+
+    @abstractmethod
+    def end(self, calls: list[Call], end: End) -> None:
+        """Finish the present choice."""
+
+    @abstractmethod
+    def close(self, usage: Json) -> None: ...
+
+    @abstractmethod
+    def heartbeat(self) -> None: ...
+
+    @abstractmethod
+    def fail(self, error: ApiError) -> None: ...
+
+    @abstractmethod
+    def _serialise(self, frame: Json) -> bytes: ...
+
+    @abstractmethod
+    def _fold(self, frames: list[Json]) -> Json: ...
+
+    def take(self) -> bytes:
+        """The stream's bytes since the last take."""
+        data = b"".join(self._written)
+        self._written.clear()
+        return self._spliced(data)
+
+    def whole(self) -> bytes:
+        return self._spliced(jsonio.encode(self._fold(self._frames)))
+
+    def _emit(self, frame: Json) -> None:
+        if self._streaming:
+            self._written.append(self._serialise(frame))
+        else:
+            self._frames.append(frame)
+
+    def _as_object(self, arguments: str) -> str:
+        """A stand-in for arguments that go out as an object, as parsing them would change their numbers."""
+        one_line = arguments.replace("\n", " ").replace("\r", " ")
+        self._verbatim.append(one_line.encode("utf-8", "backslashreplace"))
+        return f"{_STAND_IN}{len(self._verbatim) - 1}"
+
+    def _spliced(self, data: bytes) -> bytes:
+        return _STAND_INS.sub(lambda match: self._verbatim[int(match[1])], data) if self._verbatim else data
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    """How a client of this API is served by an upstream that has only Chat Completions."""
+
+    request: Callable[[Json, Ask], tuple[Json, list[Turn]]]  # Chat's options, and turns of Chat parts
+    usage: Callable[[Json], Json]
+
+
+@dataclass(frozen=True, slots=True)
+class Api:
+    name: str
+    suffix: str
+    recognises: Callable[[Json], bool]
+    needs_emulation: Callable[[Json], bool]  # whether there are tools, calls, results or a JSON format
+    read: Callable[[Json], Ask]
+    write: Callable[[Json, list[Turn]], Json]  # the request with these turns, and no tool field
+    drop_json_format: Callable[[Json], Json]
+    canary: Callable[[Json, str, Tool | None], Json]  # a small request, with none of this one's content
+    decoder: Callable[[], Decoder]
+    encoder: type[Encoder]
+    error_body: Callable[[ApiError], Json]
+    prompt_tokens: tuple[str, ...]  # the usage fields that add up to the prompt
+    completion_tokens: str
+    translation: Translation | None = None
+    json_lines: bool = False
+    streams_by_default: bool = False
+
+    def streams(self, request: Json) -> bool:
+        stream = request.get("stream")
+        return self.streams_by_default if stream is None else bool(stream)
+
+    def tokens(self, usage: Json) -> tuple[int, int]:
+        """The prompt's and the completion's."""
+        counts = {name: count for name, count in usage.items() if isinstance(count, int)}
+        return sum(counts.get(name, 0) for name in self.prompt_tokens), counts.get(self.completion_tokens, 0)

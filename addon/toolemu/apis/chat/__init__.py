@@ -1,0 +1,22 @@
+"""OpenAI's Chat Completions."""
+
+from toolemu.apis.base import Api
+from toolemu.apis.chat import request
+from toolemu.apis.chat.decoder import ChatDecoder
+from toolemu.apis.chat.encoder import ChatEncoder, error_body
+
+CHAT = Api(
+    name="chat",
+    suffix="/chat/completions",
+    recognises=lambda body: isinstance(body.get("messages"), list),
+    needs_emulation=request.needs_emulation,
+    read=request.read,
+    write=request.write,
+    drop_json_format=request.drop_json_format,
+    canary=request.canary,
+    decoder=ChatDecoder,
+    encoder=ChatEncoder,
+    error_body=error_body,
+    prompt_tokens=("prompt_tokens",),
+    completion_tokens="completion_tokens",
+)

@@ -1,0 +1,150 @@
+"""Chat Completions requests."""
+
+from typing import Any
+
+from toolemu import jsonio
+from toolemu.apis.reading import (
+    Calls,
+    Toolbox,
+    canary_limit,
+    expect,
+    objects,
+    optional,
+    read_content,
+    read_json_format,
+    read_result,
+    write_content,
+)
+from toolemu.ask import Ask, Turn
+from toolemu.errors import bad_request
+from toolemu.events import Choice, Json, Tool
+
+# Vendors refuse any of these once `tools` is gone.
+_TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "tool_stream")
+_HOSTED = ("web_search", "browser_search", "retrieval", "code_interpreter", "builtin_", "mcp", "openrouter:")
+# Options that decide whether, or by which back end, a request is served at all.
+_VENDOR_OPTIONS = ("enable_thinking", "thinking", "chat_template_kwargs", "provider")
+
+
+def needs_emulation(body: Json) -> bool:
+    wanted = body.get("response_format")
+    return bool(
+        any(body.get(name) is not None for name in _TOOL_FIELDS)
+        or (isinstance(wanted, dict) and wanted.get("type") in ("json_object", "json_schema"))
+        or has_tool_history(body)
+    )
+
+
+def has_tool_history(body: Json) -> bool:
+    return any(
+        message.get("role") in ("tool", "function")
+        or message.get("tool_calls")
+        or message.get("function_call")
+        for message in body["messages"]
+        if isinstance(message, dict)
+    )
+
+
+def is_legacy(body: Json) -> bool:
+    return bool(body.get("functions")) and not body.get("tools")
+
+
+def read(body: Json) -> Ask:
+    calls = Calls()
+    ask = Ask([_read_turn(message, param, calls) for message, param in objects(body["messages"], "messages")])
+    toolbox = read_tools(body)
+    param = "function_call" if is_legacy(body) else "tool_choice"
+    ask.choice = _read_choice(body.get(param), toolbox, param)
+    ask.parallel = body.get("parallel_tool_calls") is not False and not is_legacy(body)
+    wanted = optional(body.get("response_format"), dict, "response_format")
+    details = optional(wanted.get("json_schema"), dict, "response_format.json_schema")
+    ask.json = read_json_format(wanted.get("type"), details, "response_format.json_schema")
+    ask.prefilled = any(turn.fields.get("prefix") or turn.fields.get("partial") for turn in ask.turns[-1:])
+    return toolbox.fill(ask)
+
+
+def read_tools(body: Json) -> Toolbox:
+    toolbox = Toolbox()
+    for tool, param in objects(body.get("tools"), "tools"):
+        kind = tool.get("type") or "function"
+        if kind == "function":
+            toolbox.add_function(expect(tool.get(kind), dict, f"{param}.function"), f"{param}.function")
+        elif kind == "custom":
+            toolbox.add_custom(expect(tool.get(kind), dict, f"{param}.custom"), f"{param}.custom")
+        elif str(kind).startswith(_HOSTED):
+            toolbox.hosted.append(kind)
+        else:
+            raise bad_request(f"{param}.type", "expected 'function' or 'custom'")
+    for function, param in objects(body.get("functions"), "functions"):
+        toolbox.add_function(function, param)
+    return toolbox
+
+
+def _read_choice(choice: Any, toolbox: Toolbox, param: str) -> Choice:
+    if not isinstance(choice, dict):
+        return toolbox.choice("auto" if choice is None else choice, param=param)
+    if choice.get("type") != "allowed_tools":
+        return toolbox.choice("required", [_chosen_name(choice, param)], param)
+    param += ".allowed_tools"
+    allowed = expect(choice.get("allowed_tools"), dict, param)
+    names = [_chosen_name(*entry) for entry in objects(allowed.get("tools"), f"{param}.tools")]
+    return toolbox.choice(allowed.get("mode", "auto") if names else "none", names, param)
+
+
+def _chosen_name(choice: Json, param: str) -> Any:
+    return expect(choice.get("function") or choice.get("custom") or choice, dict, param).get("name")
+
+
+def _read_turn(message: Json, param: str, calls: Calls) -> Turn:
+    role = expect(message.get("role"), str, f"{param}.role")
+    if role not in ("system", "developer", "user", "assistant", "tool", "function"):
+        return Turn(role, [], message)
+    parts = read_content(message.get("content"), f"{param}.content")
+    fields = jsonio.without(message, "role", "content", "tool_calls", "function_call", "parsed")
+    if role in ("tool", "function"):
+        call_id = fields.pop("tool_call_id", None)
+        name = optional(fields.pop("name", None), str, f"{param}.name")
+        if role == "tool":
+            name = calls.name_of(call_id, f"{param}.tool_call_id")
+        return Turn("user", [read_result(call_id or "", name, parts)], fields)
+    for call, call_param in objects(message.get("tool_calls"), f"{param}.tool_calls"):
+        if isinstance(custom := call.get("custom"), dict):
+            function = {"name": custom.get("name"), "arguments": {"input": custom.get("input")}}
+        else:
+            function = expect(call.get("function"), dict, f"{call_param}.function")
+        parts.append(calls.add(call.get("id"), function.get("name"), function.get("arguments"), call_param))
+    if legacy := optional(message.get("function_call"), dict, f"{param}.function_call"):
+        parts.append(calls.add("", legacy.get("name"), legacy.get("arguments"), f"{param}.function_call"))
+    if role == "assistant":  # the SDK echoes every field that it knows, and strict vendors refuse them
+        fields = {name: value for name, value in fields.items() if value is not None}
+    return Turn("system" if role == "developer" else role, parts, fields)
+
+
+def write(body: Json, turns: list[Turn]) -> Json:
+    return {**jsonio.without(body, *_TOOL_FIELDS), "messages": [write_message(turn) for turn in turns]}
+
+
+def write_message(turn: Turn) -> Json:
+    return {"role": turn.role, "content": write_content(turn.parts, "text"), **turn.fields}
+
+
+def write_tool(tool: Tool) -> Json:
+    schema = tool.schema or {"type": "object", "properties": {}}
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": schema},
+    }
+
+
+def drop_json_format(body: Json) -> Json:
+    return jsonio.without(body, "response_format")
+
+
+def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
+    return {
+        **jsonio.only(body, "model", "stream", *_VENDOR_OPTIONS),
+        **canary_limit(body, "max_tokens", "max_completion_tokens"),
+        **({"stream_options": {"include_usage": True}} if body.get("stream") else {}),
+        "messages": [{"role": "user", "content": prompt}],
+        **({"tools": [write_tool(tool)]} if tool else {}),
+    }

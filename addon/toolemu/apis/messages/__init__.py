@@ -1,0 +1,21 @@
+"""Anthropic's Messages."""
+
+from toolemu.apis.base import Api, Translation
+from toolemu.apis.messages import reply, request, via_chat
+
+MESSAGES = Api(
+    name="messages",
+    suffix="/messages",
+    recognises=lambda body: isinstance(body.get("messages"), list) and "model" in body,
+    needs_emulation=request.needs_emulation,
+    read=request.read,
+    write=request.write,
+    drop_json_format=request.drop_json_format,
+    canary=request.canary,
+    decoder=reply.MessagesDecoder,
+    encoder=reply.MessagesEncoder,
+    error_body=reply.error_body,
+    prompt_tokens=("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+    completion_tokens="output_tokens",
+    translation=Translation(via_chat.request, via_chat.usage),
+)

@@ -1,0 +1,154 @@
+"""Messages requests."""
+
+from typing import Any
+
+from toolemu import jsonio
+from toolemu.apis.reading import (
+    Calls,
+    Toolbox,
+    canary_limit,
+    expect,
+    objects,
+    optional,
+    read_content,
+    read_json_format,
+    read_part,
+    read_result,
+    write_content,
+)
+from toolemu.ask import Ask, Part, PastCall, PastResult, Prose, Turn
+from toolemu.errors import ApiError, bad_request
+from toolemu.events import Choice, Json, Tool
+
+OUR_SIGNATURE = "toolemu"  # on thinking blocks that we made, which no upstream could verify
+THREADS_UNSUPPORTED = "thread_unsupported_request"  # makes the SDK send its tools and history each turn
+_MODES = {"auto": "auto", "any": "required", "tool": "required", "none": "none"}
+
+
+def needs_emulation(body: Json) -> bool:
+    config = body.get("output_config")
+    return bool(
+        any(body.get(name) for name in ("tools", "tool_choice", "output_format"))
+        or (isinstance(config, dict) and config.get("format"))
+        or any(
+            isinstance(block, dict) and block.get("type") in ("tool_use", "tool_result")
+            for message in body["messages"]
+            if isinstance(message, dict) and isinstance(message.get("content"), list)
+            for block in message["content"]
+        )
+    )
+
+
+def read(body: Json) -> Ask:
+    if body.get("thread"):
+        advice = "Server-side threads cannot be used with emulated tools. Send the whole history."
+        raise ApiError(400, THREADS_UNSUPPORTED, advice, param="thread")
+    toolbox, deferred = Toolbox(), set()
+    for tool, param in objects(body.get("tools"), "tools"):
+        if tool.get("type") not in (None, "custom"):
+            toolbox.hosted.append(str(tool["type"]))
+            continue
+        toolbox.add_function(tool, param, "input_schema")
+        if tool.get("defer_loading"):
+            deferred.add(tool["name"])
+    ask, calls = Ask([Turn("system", read_content(body.get("system"), "system"))]), Calls()
+    for message, param in objects(body["messages"], "messages"):
+        role = expect(message.get("role"), str, f"{param}.role")
+        parts = _read_blocks(message.get("content"), f"{param}.content", calls, toolbox)
+        ask.turns.append(Turn(role, parts, jsonio.without(message, "role", "content")))
+    last = ask.turns[-1]
+    ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
+    choice = optional(body.get("tool_choice"), dict, "tool_choice")
+    ask.choice = _read_choice(choice, body, toolbox)
+    ask.parallel = not choice.get("disable_parallel_tool_use")
+    # A hosted search tool is left out, and the model could never find the deferred tools without it.
+    if not any(kind.startswith("tool_search") for kind in toolbox.hosted):
+        ask.deferred = frozenset(deferred.difference(ask.choice.names))
+    config = optional(body.get("output_config"), dict, "output_config")
+    wanted = optional(config.get("format") or body.get("output_format"), dict, "output_config.format")
+    ask.json = read_json_format(wanted.get("type"), {**wanted, "strict": True}, "output_config.format")
+    return toolbox.fill(ask)
+
+
+def _read_choice(choice: Json, body: Json, toolbox: Toolbox) -> Choice:
+    kind = str(choice.get("type", "auto"))
+    if kind not in _MODES:
+        raise bad_request("tool_choice.type", "expected auto, any, tool or none")
+    if kind != "tool":
+        return toolbox.choice(_MODES[kind])
+    name = expect(choice.get("name"), str, "tool_choice.name")
+    is_hosted = name not in toolbox.tools and any(
+        tool.get("name") == name for tool in body.get("tools") or ()
+    )
+    return Choice() if is_hosted else toolbox.choice("required", [name])
+
+
+def _read_blocks(content: Any, param: str, calls: Calls, toolbox: Toolbox) -> list[Part]:
+    if isinstance(content, str):
+        return [Prose(content)]
+    parts: list[Part] = []
+    for block, block_param in objects(content, param):
+        part: PastCall | PastResult
+        match block.get("type"):
+            case "tool_use":
+                part = calls.add(block.get("id"), block.get("name"), block.get("input"), block_param)
+            case "tool_result":
+                name = calls.name_of(block.get("tool_use_id"), f"{block_param}.tool_use_id")
+                inner = _read_blocks(block.get("content"), f"{block_param}.content", calls, toolbox)
+                part = read_result(block["tool_use_id"], name, inner)
+                part.is_error = bool(block.get("is_error"))
+            case "tool_reference":
+                parts.append(Prose(_introduction(str(block.get("tool_name")), toolbox)))
+                continue
+            case _:
+                parts.append(read_part(block, block_param))
+                continue
+        part.fields = {**(part.fields or {}), **jsonio.only(block, "cache_control")}
+        parts.append(part)
+    return parts
+
+
+def _introduction(name: str, toolbox: Toolbox) -> str:
+    """A deferred tool is defined where it is found, so that the system prompt stays as it was."""
+    tool = toolbox.tools.get(name) or Tool(name)
+    definition = {"name": name, "description": tool.description, "parameters": tool.schema}
+    return f"You can now call this tool: {jsonio.dumps(definition)}"
+
+
+def write(body: Json, turns: list[Turn]) -> Json:
+    written = jsonio.without(body, "tools", "tool_choice", "mcp_servers", "system")
+    written["messages"] = []
+    for turn in turns:
+        parts = [
+            part
+            for part in turn.parts
+            if not isinstance(part, dict) or part.get("signature") != OUR_SIGNATURE
+        ]
+        content = write_content(parts, "text")
+        if turn.role == "system":
+            written["system"] = content
+        elif content:
+            written["messages"].append({"role": turn.role, "content": content, **turn.fields})
+    return written
+
+
+def drop_json_format(body: Json) -> Json:
+    config = jsonio.without(body.get("output_config") or {}, "format")
+    return {
+        **jsonio.without(body, "output_format", "output_config"),
+        **({"output_config": config} if config else {}),
+    }
+
+
+def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
+    offered = (
+        {"tools": [{"name": tool.name, "description": tool.description, "input_schema": tool.schema}]}
+        if tool
+        else {}
+    )
+    return {
+        **jsonio.only(body, "model", "stream", "provider"),
+        **canary_limit({"max_tokens": 2048, **body}, "max_tokens"),
+        "messages": [{"role": "user", "content": prompt}],
+        **offered,
+    }

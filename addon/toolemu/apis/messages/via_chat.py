@@ -1,0 +1,67 @@
+"""A Messages request in Chat's terms. docs/apis.md lists what is mapped, dropped and refused."""
+
+from dataclasses import replace
+
+from toolemu import jsonio
+from toolemu.apis.chat.bridge import cached_tokens
+from toolemu.apis.reading import optional
+from toolemu.ask import Ask, Part, PastResult, Prose, Turn
+from toolemu.errors import untranslatable
+from toolemu.events import Json
+
+
+def request(body: Json, ask: Ask) -> tuple[Json, list[Turn]]:
+    if body.get("container"):
+        raise untranslatable("container")
+    if ask.prefilled:
+        raise untranslatable("messages", "a last assistant turn for the model to continue")
+    options = jsonio.only(body, "model", "stream", "max_tokens", "temperature", "top_p")
+    if body.get("stop_sequences"):
+        options["stop"] = body["stop_sequences"]
+    return options, [_turn(turn) for turn in ask.turns]
+
+
+def _turn(turn: Turn) -> Turn:
+    parts: list[Part] = []
+    thoughts = []
+    for part in turn.parts:
+        if isinstance(part, PastResult):
+            parts.append(replace(part, media=[_media(block) for block in part.media], fields=None))
+        elif not isinstance(part, dict):
+            parts.append(replace(part, fields=None))
+        elif part.get("type") == "thinking":
+            thoughts.append(str(part.get("thinking")))
+        elif not str(part.get("type")).endswith(("_thinking", "_tool_use", "_tool_result")):
+            media = _media(part)
+            parts.append(Prose(media["text"]) if media["type"] == "text" else media)
+    return Turn(turn.role, parts, {"reasoning_content": "".join(thoughts)} if thoughts else {})
+
+
+def _media(block: Json) -> Json:
+    kind = block.get("type")
+    source = block["source"] if isinstance(block.get("source"), dict) else {}
+    data_url = f"data:{source.get('media_type')};base64,{source.get('data')}"
+    match kind, source.get("type"):
+        case "image", "base64":
+            return {"type": "image_url", "image_url": {"url": data_url}}
+        case "image", "url":
+            return {"type": "image_url", "image_url": {"url": source.get("url")}}
+        case "document", "base64":
+            return {
+                "type": "file",
+                "file": {"filename": block.get("title") or "document.pdf", "file_data": data_url},
+            }
+        case "document", "text":
+            return {"type": "text", "text": optional(source.get("data"), str, "source.data")}
+    origin = f" with a {source.get('type')} source" if source else ""
+    raise untranslatable("messages", f"a block of type {kind!r}{origin}")
+
+
+def usage(chat: Json) -> Json:
+    cached = cached_tokens(chat)
+    return {
+        "input_tokens": max((chat.get("prompt_tokens") or 0) - cached, 0),
+        "cache_creation_input_tokens": 0,
+        "cache_read_input_tokens": cached,
+        "output_tokens": chat.get("completion_tokens") or 0,
+    }

@@ -1,0 +1,25 @@
+"""Ollama's own chat API."""
+
+from toolemu.apis.base import Api
+from toolemu.apis.ollama import reply, request
+
+OLLAMA = Api(
+    name="ollama",
+    suffix="/api/chat",
+    # With no messages, a request only loads or unloads the model.
+    recognises=lambda body: (
+        isinstance(body.get("messages"), list) and bool(body["messages"]) and "model" in body
+    ),
+    needs_emulation=request.needs_emulation,
+    read=request.read,
+    write=request.write,
+    drop_json_format=request.drop_json_format,
+    canary=request.canary,
+    decoder=reply.OllamaDecoder,
+    encoder=reply.OllamaEncoder,
+    error_body=reply.error_body,
+    prompt_tokens=("prompt_eval_count",),
+    completion_tokens="eval_count",
+    json_lines=True,
+    streams_by_default=True,
+)

@@ -1,0 +1,76 @@
+"""Ollama requests. Their tools have the Chat shape, and there is no tool_choice."""
+
+from collections import deque
+
+from toolemu import jsonio
+from toolemu.apis.chat.request import has_tool_history, read_tools, write_tool
+from toolemu.apis.reading import Calls, expect, objects, optional
+from toolemu.ask import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Turn
+from toolemu.events import Json, Tool
+
+_CANARY_TOKENS = 2048
+# Any other value of these would make Ollama load the model again.
+_LOAD_OPTIONS = ("num_ctx", "num_batch", "num_gpu", "main_gpu", "use_mmap", "num_thread")
+
+
+def needs_emulation(body: Json) -> bool:
+    return bool(body.get("tools") or body.get("format")) or has_tool_history(body)
+
+
+def read(body: Json) -> Ask:
+    ask, calls = Ask([]), Calls()
+    unanswered: deque[PastCall] = deque()  # a result need not say which call it answers
+    for message, param in objects(body["messages"], "messages"):
+        role = expect(message.get("role"), str, f"{param}.role").lower()
+        text = optional(message.get("content"), str, f"{param}.content")
+        images = [{"image": image} for image in optional(message.get("images"), list, f"{param}.images")]
+        fields = jsonio.without(
+            message, "role", "content", "images", "tool_calls", "tool_name", "tool_call_id"
+        )
+        parts: list[Part] = [Prose(text), *images]
+        if role == "tool":
+            call = unanswered.popleft() if unanswered else PastCall("", "", "")
+            name = message.get("tool_name") or fields.pop("name", None)
+            name = name or calls.name_if_known(message.get("tool_call_id")) or call.name
+            role, parts = "user", [PastResult(call.id, str(name), text, images)]
+        elif role == "assistant":
+            unanswered = deque(_read_calls(message, param, calls))
+            parts += unanswered
+        ask.turns.append(Turn(role, parts, fields))
+    last = ask.turns[-1]
+    ask.prefilled = last.role == "assistant" and not unanswered
+    if wanted := body.get("format"):
+        ask.json = JsonFormat() if wanted == "json" else JsonFormat(expect(wanted, dict, "format"))
+    return read_tools(body).fill(ask)
+
+
+def _read_calls(message: Json, param: str, calls: Calls) -> list[PastCall]:
+    found = []
+    for call, call_param in objects(message.get("tool_calls"), f"{param}.tool_calls"):
+        function = expect(call.get("function"), dict, f"{call_param}.function")
+        found.append(calls.add(call.get("id"), function.get("name"), function.get("arguments"), call_param))
+    return found
+
+
+def write(body: Json, turns: list[Turn]) -> Json:
+    return {**jsonio.without(body, "tools"), "messages": [_write_message(turn) for turn in turns]}
+
+
+def _write_message(turn: Turn) -> Json:
+    text = "\n\n".join(part.text for part in turn.parts if isinstance(part, Prose))
+    images = [part["image"] for part in turn.parts if isinstance(part, dict)]
+    return {"role": turn.role, "content": text, **({"images": images} if images else {}), **turn.fields}
+
+
+def drop_json_format(body: Json) -> Json:
+    return jsonio.without(body, "format")
+
+
+def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
+    options = body["options"] if isinstance(body.get("options"), dict) else {}
+    return {
+        **jsonio.only(body, "model", "stream", "think", "keep_alive"),
+        "options": {**jsonio.only(options, *_LOAD_OPTIONS), "num_predict": _CANARY_TOKENS},
+        "messages": [{"role": "user", "content": prompt}],
+        **({"tools": [write_tool(tool)]} if tool else {}),
+    }

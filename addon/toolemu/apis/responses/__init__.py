@@ -1,0 +1,24 @@
+"""OpenAI's Responses."""
+
+from toolemu.apis.base import Api, Translation
+from toolemu.apis.chat.encoder import error_body
+from toolemu.apis.responses import request, via_chat
+from toolemu.apis.responses.decoder import ResponsesDecoder
+from toolemu.apis.responses.encoder import ResponsesEncoder
+
+RESPONSES = Api(
+    name="responses",
+    suffix="/responses",
+    recognises=lambda body: isinstance(body.get("input"), str | list),
+    needs_emulation=request.needs_emulation,
+    read=request.read,
+    write=request.write,
+    drop_json_format=request.drop_json_format,
+    canary=request.canary,
+    decoder=ResponsesDecoder,
+    encoder=ResponsesEncoder,
+    error_body=error_body,
+    prompt_tokens=("input_tokens",),
+    completion_tokens="output_tokens",
+    translation=Translation(via_chat.request, via_chat.usage),
+)

@@ -1,0 +1,186 @@
+"""Responses replies to a client. The encoder owns every output index and sequence number."""
+
+from typing import Any
+
+from toolemu import jsonio
+from toolemu.apis.base import Encoder, fragments, new_id, raw_input
+from toolemu.apis.responses import via_chat
+from toolemu.apis.responses.decoder import ADDED, ITEM_DONE
+from toolemu.apis.responses.request import OUR_REASONING
+from toolemu.errors import ApiError
+from toolemu.events import Call, End, Json, Passthrough, Reasoning
+from toolemu.framing import named_event
+
+# What the reply echoes of the request. The upstream saw other values, so the client's are put back.
+_ECHOED: Json = {
+    "instructions": None,
+    "tools": [],
+    "tool_choice": "auto",
+    "parallel_tool_calls": True,
+    "text": {"format": {"type": "text"}},
+}
+
+
+class ResponsesEncoder(Encoder):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._envelope: Json = {
+            "id": f"resp_{new_id()}{new_id()}",
+            "object": "response",
+            "created_at": self._created,
+            "model": self._request.get("model"),
+        }
+        self._sequence = 0
+        self._output: list[Json] = []
+        self._indexes: dict[int, int] = {}  # the upstream's to ours, for items that pass through
+        self._open = ""  # "message" or "reasoning", while we are writing the last item
+        self._place: Json = {}
+        self._texts: list[str] = []
+        self._upstream_message: Json = {}
+        self._end = End()
+
+    def envelope(self, fields: Json) -> None:
+        # The helper raises when the id changes, as it would at a re-ask.
+        self._envelope |= jsonio.without(fields, "id", "created_at") if self._sequence else fields
+
+    def start(self) -> None:
+        if not self._sequence:
+            self._event("created", response=self._response("in_progress"))
+            self.heartbeat()
+
+    def text(self, text: str) -> None:
+        self._open_message()
+        self._texts.append(text)
+        self._event("output_text.delta", **self._place, delta=text, logprobs=[])
+
+    def _open_message(self) -> None:
+        if self._open == "message":
+            return
+        given = self._upstream_message
+        item = {"id": f"msg_{new_id()}", **given, "type": "message", "role": "assistant", "content": []}
+        self._upstream_message = jsonio.without(given, "id")
+        self._place = {**self._add({**item, "status": "in_progress"}), "content_index": 0}
+        self._open = "message"
+        self._event(
+            "content_part.added", **self._place, part={"type": "output_text", "text": "", "annotations": []}
+        )
+
+    def reasoning(self, event: Reasoning) -> None:
+        if self._open != "reasoning":
+            item = {"type": "reasoning", "id": OUR_REASONING + new_id(), "summary": []}
+            self._place = {**self._add(item), "summary_index": 0}
+            self._open = "reasoning"
+            self._event(
+                "reasoning_summary_part.added", **self._place, part={"type": "summary_text", "text": ""}
+            )
+        self._texts.append(event.text)
+        self._event("reasoning_summary_text.delta", **self._place, delta=event.text)
+
+    def passthrough(self, event: Passthrough) -> None:
+        frame = event.data
+        kind, index, item = frame["type"], frame.get("output_index"), frame.get("item", {})
+        self.start()
+        if item.get("type") == "message":  # opened only if some of it proves to be prose
+            if kind == ADDED and self._open == "message":
+                self._finish_item()
+            self._upstream_message = item
+            if event.answers:
+                self._open_message()
+        elif kind == ADDED:
+            self._indexes[frame["output_index"]] = self._add(item)["output_index"]
+        elif index in self._indexes:
+            if kind == ITEM_DONE:
+                self._output[self._indexes[index]] = item
+            self._numbered({**frame, "output_index": self._indexes[index]})
+        elif index is None:
+            self._numbered(frame)
+
+    def end(self, calls: list[Call], end: End) -> None:
+        self._end = End() if calls else end
+        self.start()
+        self._finish_item()
+        for call in calls:
+            self._call(call)
+
+    def _call(self, call: Call) -> None:
+        declared = self._ask.declaration(call.name)
+        if declared.kind == "custom":
+            kind, prefix, key, text = "custom_tool_call", "ctc", "input", raw_input(call)
+        else:
+            kind, prefix, key, text = "function_call", "fc", "arguments", call.arguments
+        item = {"type": kind, "id": f"{prefix}_{new_id()}", "call_id": call.id, "name": declared.name}
+        item |= {**({"namespace": declared.namespace} if declared.namespace else {}), **(call.extra or {})}
+        place = self._add({**item, key: "", "status": "in_progress"})
+        for fragment in fragments(text):
+            self._event(f"{kind}_{key}.delta", **place, delta=fragment)
+        self._event(f"{kind}_{key}.done", **place, name=declared.name, **{key: text})
+        self._done({**item, key: text, "status": "completed"})
+
+    def close(self, usage: Json) -> None:
+        response = self._response("incomplete" if self._end.cut else "completed")
+        response |= {"output": self._output, "usage": {**via_chat.usage({}), **usage}}
+        if self._end.cut:
+            reason = "max_output_tokens" if self._end.reason == "length" else self._end.reason
+            response["incomplete_details"] = {"reason": reason}
+        self._event(response["status"], response=response)
+
+    def heartbeat(self) -> None:
+        self.start()
+        self._event("in_progress", response=self._response("in_progress"))
+
+    def fail(self, error: ApiError) -> None:
+        self.start()
+        given = (error.original or {}).get("error")
+        details = {"code": error.code, "message": error.message}
+        if isinstance(given, dict) and isinstance(given.get("code"), str):
+            details["code"] = given["code"]
+        # Agents act on this event's response. The SDK raises only on an `error` key, so it has both.
+        self._event("failed", response={**self._response("failed"), "error": details}, error=details)
+
+    def _response(self, status: str) -> Json:
+        echoed = {**_ECHOED, **jsonio.only(self._request, *_ECHOED)}
+        unfinished: Json = {"output": [], "usage": None, "error": None, "incomplete_details": None}
+        return {**jsonio.without(self._envelope, "output_text"), **echoed, **unfinished, "status": status}
+
+    def _add(self, item: Json) -> Json:
+        self.start()
+        self._finish_item()
+        self._output.append(item)
+        self._event("output_item.added", output_index=len(self._output) - 1, item=item)
+        return {"item_id": item.get("id"), "output_index": len(self._output) - 1}
+
+    def _done(self, item: Json) -> None:
+        self._output[-1] = item
+        self._event("output_item.done", output_index=len(self._output) - 1, item=item)
+
+    def _finish_item(self) -> None:
+        kind, text = self._open, "".join(self._texts)
+        self._open, self._texts = "", []
+        if kind == "reasoning":
+            part: Json = {"type": "summary_text", "text": text}
+            self._event("reasoning_summary_text.done", **self._place, text=text)
+            self._event("reasoning_summary_part.done", **self._place, part=part)
+            self._done({**self._output[-1], "summary": [part]})
+        elif kind == "message":
+            given = self._upstream_message.get("content") or []
+            texts = [part for part in given if part["type"] == "output_text"]
+            others = [part for part in given if part["type"] != "output_text"]
+            part = {"annotations": [], **(texts[0] if texts else {}), "type": "output_text", "text": text}
+            self._event("output_text.done", **self._place, text=text, logprobs=[])
+            self._event("content_part.done", **self._place, part=part)
+            status = "incomplete" if self._end.cut else "completed"
+            self._done({**self._output[-1], "status": status, "content": [part, *others] if text else others})
+
+    def _event(self, kind: str, **fields: Any) -> None:
+        self._numbered({"type": f"response.{kind}", **fields})
+
+    def _numbered(self, frame: Json) -> None:
+        self._emit({**frame, "sequence_number": self._sequence})
+        self._sequence += 1
+
+    def _serialise(self, frame: Json) -> bytes:
+        return named_event(frame)
+
+    def _fold(self, frames: list[Json]) -> Json:
+        response: Json = frames[-1]["response"]
+        return response

@@ -1,0 +1,79 @@
+"""A Responses request in Chat's terms. docs/apis.md lists what is mapped, dropped and refused."""
+
+from dataclasses import replace
+
+from toolemu import jsonio
+from toolemu.apis.chat.bridge import cached_tokens
+from toolemu.apis.reading import objects, optional
+from toolemu.apis.responses.request import ITEM, STORED_SYSTEM
+from toolemu.ask import Ask, Part, PastResult, Prose, Turn
+from toolemu.errors import untranslatable
+from toolemu.events import Json
+
+_SERVER_STATE = ("previous_response_id", "conversation", "prompt", "background")
+_HOSTED_ITEMS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search", "mcp_")
+
+
+def request(body: Json, ask: Ask) -> tuple[Json, list[Turn]]:
+    for name in _SERVER_STATE:
+        if body.get(name):
+            raise untranslatable(name)
+    options = jsonio.only(body, "model", "stream", "temperature", "top_p", "user")
+    if body.get("max_output_tokens"):
+        options["max_tokens"] = body["max_output_tokens"]
+    if effort := optional(body.get("reasoning"), dict, "reasoning").get("effort"):
+        options["reasoning_effort"] = effort
+    turns: list[Turn] = []
+    thought = ""
+    for turn in ask.turns:
+        if turn.role == ITEM:
+            thought += _thought_in(turn.fields)
+            continue
+        fields = {"reasoning_content": thought} if thought and turn.role == "assistant" else {}
+        role = "system" if turn.role == STORED_SYSTEM else turn.role
+        turns.append(Turn(role, [_part(part) for part in turn.parts], fields))
+        thought = ""
+    return options, turns
+
+
+def _thought_in(item: Json) -> str:
+    kind = str(item.get("type", "item_reference"))
+    if kind == "reasoning":
+        parts = objects(item.get("content") or item.get("summary"), "input.summary")
+        return "".join(str(part.get("text", "")) for part, _ in parts)
+    if kind.startswith(_HOSTED_ITEMS):
+        return ""
+    raise untranslatable("input", f"an item of type {kind!r}")
+
+
+def _part(part: Part) -> Part:
+    if isinstance(part, PastResult):
+        return replace(part, media=[_media(media) for media in part.media], fields=None)
+    if not isinstance(part, dict):
+        return replace(part, fields=None)
+    return Prose(str(part.get("refusal"))) if part.get("type") == "refusal" else _media(part)
+
+
+def _media(part: Json) -> Json:
+    kind = part.get("type")
+    if kind == "input_image" and part.get("image_url"):
+        detail = {"detail": part["detail"]} if part.get("detail") in ("low", "high") else {}
+        return {"type": "image_url", "image_url": {"url": part["image_url"], **detail}}
+    if kind == "input_file" and part.get("file_data"):
+        return {"type": "file", "file": jsonio.only(part, "filename", "file_data")}
+    if kind == "input_audio":
+        return part
+    source = "".join(f" with a {name}" for name in jsonio.only(part, "file_id", "file_url"))
+    raise untranslatable("input", f"a part of type {kind!r}{source}")
+
+
+def usage(chat: Json) -> Json:
+    prompt, completion = chat.get("prompt_tokens") or 0, chat.get("completion_tokens") or 0
+    reasoning = (chat.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    return {
+        "input_tokens": prompt,
+        "input_tokens_details": {"cached_tokens": cached_tokens(chat), "cache_write_tokens": 0},
+        "output_tokens": completion,
+        "output_tokens_details": {"reasoning_tokens": reasoning},
+        "total_tokens": prompt + completion,
+    }
