@@ -1,0 +1,221 @@
+"""Ask the model, read its reply, ask again if need be, and give the client one reply in its own API."""
+
+from dataclasses import replace
+
+from toolemu import wire
+from toolemu.apis.base import new_id
+from toolemu.apis.reader import ReplyReader
+from toolemu.ask import Ask, Turn
+from toolemu.errors import ApiError
+from toolemu.events import (
+    Branch,
+    Call,
+    Decoded,
+    End,
+    Envelope,
+    Malformed,
+    Passthrough,
+    Reasoning,
+    Text,
+    Usage,
+)
+from toolemu.exchange.billing import Bill
+from toolemu.exchange.exchange import RejectedError
+from toolemu.exchange.link import Link, Step
+from toolemu.exchange.outgoing import Outgoing
+from toolemu.exchange.route import NoRouteError, Route
+from toolemu.exchange.vocabulary import Action, Log, Reply, Signal
+from toolemu.policy.draft import Draft
+from toolemu.policy.reask import Reask, Review, Settled
+from toolemu.policy.rejections import concession, says_nothing_of_request
+from toolemu.wire import Head
+
+_LINGER_SECONDS = 0.25  # after the last frame, for the body to end so that its connection can be used again
+
+
+class Conversation:
+    def __init__(self, link: Link, route: Route, ask: Ask, mode: str) -> None:
+        """`mode` is emulate or repair, or native when only the API is translated."""
+        self._link = link
+        self._route = route
+        self._mode = mode
+        self._ask = (
+            ask if mode == "emulate" else replace(ask, json=None)
+        )  # a native JSON mode is the vendor's
+        self._outgoing = Outgoing(route, ask, link.settings.tag, emulating=mode == "emulate")
+        self._outgoing.conceded = link.knowledge.concessions.get(route.key, link.now) or frozenset()
+        self._streaming = route.client.streams(route.body)
+        self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.now))
+        self._bill = Bill(route, link.outcome)
+        self._head = Head(200, ())
+        self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice
+        self._draft: Draft
+        self._correcting = False  # the client may have seen part of an earlier attempt
+
+    def run(self) -> Step[None]:
+        link = self._link
+        may_reask = self._mode == "emulate" and self._route.body.get("n") in (None, 1)
+        review = Review(self._ask, link.settings, may_reask=may_reask)
+        follow_up: list[Turn] = []
+        yield from self._attempt(follow_up)
+        while reask := review.judge(self._drafts[0]):
+            link.outcome.reasks.append(reask.cause)
+            follow_up = follow_up + reask.follow_up
+            if not (yield from self._ask_again(reask, follow_up)):
+                break
+        reviews = {0: review}
+        for index in sorted(self._drafts)[1:]:
+            reviews[index] = Review(self._ask, link.settings, may_reask=False)
+            reviews[index].judge(self._drafts[index])
+        enforce = self._mode == "emulate"
+        self._deliver({index: review.settle(enforce=enforce) for index, review in reviews.items()})
+
+    def _ask_again(self, reask: Reask, follow_up: list[Turn]) -> Step[bool]:
+        self._correcting = self._correcting or not self._drafts[0].is_empty
+        try:
+            yield from self._attempt(follow_up, reask.model)
+        except RejectedError as rejected:
+            status = rejected.error.status
+            if not self._correcting or status >= 500 or says_nothing_of_request(status):
+                raise
+            return False  # our own additions were refused, say for their length, so the reply in hand stands
+        return True
+
+    def _attempt(self, follow_up: list[Turn], model: str = "") -> Step[None]:
+        link = self._link
+        head = yield from self._accepted(follow_up, model)
+        if not link.encoder:
+            self._head = head
+        self._drafts = {}
+        self._switch_to(0)
+        self._bill.next_attempt()
+        reader = self._route.reader(head, link)
+        try:
+            yield from self._read(reader)
+        except ApiError as error:
+            if self._route.translated:
+                error.original = None
+            raise
+        link.stop_upstream()
+        for index, draft in self._drafts.items():
+            self._encoder.branch(index)
+            self._show(draft.finish())
+            link.outcome.malformed += draft.malformed
+        link.flush()
+
+    def _accepted(self, follow_up: list[Turn], model: str) -> Step[Head]:
+        """Send the request, and again without whatever part of its form the upstream refuses."""
+        link, route, outgoing = self._link, self._route, self._outgoing
+        known = outgoing.conceded
+        while True:
+            if self._mode == "repair" and not route.translated:
+                request = route.request
+            else:
+                request = route.carrying(outgoing.body(follow_up, model), first=not link.outcome.attempts)
+            head = yield from link.send(request)
+            if head.status < 300:
+                break
+            rejection = route.rejection((yield from link.read_body(head)), link)
+            refused = concession(head.status, link.plain(rejection.reply), outgoing.could_concede)
+            if not refused or isinstance(rejection, NoRouteError):
+                raise rejection
+            outgoing.conceded |= {refused}
+        if outgoing.conceded != known and not model:
+            link.commands.append(
+                Log(f"{route.model[:100]!r} is asked without {', '.join(sorted(outgoing.conceded))}")
+            )
+            link.knowledge.concessions.put(route.key, outgoing.conceded, link.now + link.settings.verdict_ttl)
+        return head
+
+    def _read(self, reader: ReplyReader) -> Step[None]:
+        link, timeout = self._link, self._link.settings.timeout
+        while (received := (yield)) is not Signal.UPSTREAM_END:
+            if not isinstance(received, bytes):
+                raise link.broken(received)
+            if events := reader.feed(received):  # keep-alives give none, and so buy no time
+                link.deadline = link.now + timeout
+                self._take(events)
+                if self._draft.stopped and self._route.body.get("n") in (None, 1):
+                    return
+            reader.check()
+            if reader.done:
+                yield from self._linger()
+                break
+        self._take(reader.finish())
+
+    def _linger(self) -> Step[None]:
+        self._link.deadline = self._link.now + _LINGER_SECONDS
+        try:
+            while isinstance((yield), bytes):
+                pass
+        except TimeoutError:
+            pass
+
+    def _take(self, events: list[Decoded]) -> None:
+        for event in events:
+            if type(event) is Text:
+                self._show(self._draft.feed(event.text))
+            else:
+                self._take_other(event)
+        link = self._link
+        if self._streaming and not link.encoder:
+            self._encoder.start()
+            headers = wire.for_new_body(self._head.headers, self._encoder.content_type)
+            link.open_stream(Head(200, headers), self._encoder)
+        link.flush()
+
+    def _take_other(self, event: Decoded) -> None:
+        match event:
+            case Reasoning():
+                self._show([self._draft.think(event)])
+            case Passthrough():
+                self._draft.answered |= event.answers
+                if event.answers or not self._correcting:
+                    self._encoder.passthrough(event)
+            case Envelope():
+                self._encoder.envelope(event.fields)
+            case Usage():
+                self._bill.add(event.fields)
+            case End():
+                self._draft.end = event
+            case Branch():
+                self._switch_to(event.index)
+            case Call() | Malformed():
+                self._draft.add_native(event, trusted=self._mode != "emulate")
+
+    def _switch_to(self, index: int) -> None:
+        for missing in range(len(self._drafts), index + 1):
+            ask = self._ask
+            holds_json = ask.json and (ask.json.strict or ask.can_call or not self._streaming)
+            waits = self._mode == "emulate" and (
+                self._correcting or ask.choice.mode == "required" or holds_json
+            )
+            self._drafts[missing] = Draft(
+                ask, self._link.settings.tag, live=not waits, parsing=self._mode != "native"
+            )
+        self._draft = self._drafts[index]
+        self._encoder.branch(index)
+
+    def _show(self, events: list[Text | Reasoning]) -> None:
+        for event in events:
+            if type(event) is Text:
+                self._encoder.text(event.text)
+            elif isinstance(event, Reasoning) and event.text and not self._correcting:
+                self._encoder.reasoning(event)
+
+    def _deliver(self, choices: dict[int, Settled]) -> None:
+        link, encoder = self._link, self._encoder
+        for index, settled in choices.items():
+            encoder.branch(index)
+            if settled.text.strip() or (settled.text and not settled.calls):
+                encoder.text(settled.text)
+            encoder.end([replace(call, id=call.id or new_id()) for call in settled.calls], settled.end)
+            link.outcome.dialects += [call.dialect for call in settled.calls]
+            link.outcome.repairs += [repair for call in settled.calls for repair in call.repairs]
+            link.outcome.unchecked += settled.unchecked
+        encoder.close(self._bill.usage())
+        if self._streaming:
+            link.flush()
+            link.commands.append(Action.END_STREAM)
+        else:
+            link.reply(Reply(Head(200, wire.for_new_body(self._head.headers)), encoder.whole()))

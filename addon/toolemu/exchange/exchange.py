@@ -1,0 +1,141 @@
+"""Runs an exchange's steps: feeds them inputs, keeps time, and turns every failure into an API error."""
+
+import traceback
+from pathlib import PurePath
+
+from toolemu import jsonio, wire
+from toolemu.apis.base import Api
+from toolemu.errors import ApiError
+from toolemu.exchange.link import Link, Step
+from toolemu.exchange.vocabulary import Action, Broken, Command, Input, Log, Outcome, Recording, Reply, Signal
+from toolemu.wire import Head, Headers, Request
+
+
+class RejectedError(Exception):
+    """The upstream answered with an error."""
+
+    def __init__(self, reply: Reply, error: ApiError, *, as_it_is: bool) -> None:
+        self.reply = reply
+        self.error = error
+        self.as_it_is = as_it_is  # whether the client can read the reply itself
+
+
+def error_reply(api: Api, error: ApiError, headers: Headers = ()) -> Reply:
+    return Reply(Head(error.status, wire.for_new_body(headers)), jsonio.encode(api.error_body(error)))
+
+
+class Exchange:
+    def __init__(self, api: Api, request: Request, link: Link, steps: Step[None]) -> None:
+        self.request = request
+        self.finished = False
+        self._api = api
+        self._link = link
+        self._steps = steps
+        self._began = 0.0
+
+    @property
+    def outcome(self) -> Outcome:
+        return self._link.outcome
+
+    @property
+    def recording(self) -> Recording | None:
+        return self._link.recording
+
+    @property
+    def wake_at(self) -> float:
+        """When the next Signal.TICK is due."""
+        return min(self._link.deadline, self._link.heartbeat_at)
+
+    def record(self) -> None:
+        self._link.recording = Recording(self.request)
+
+    def handle(self, received: Input, now: float) -> list[Command]:
+        """`now` is in seconds since the epoch."""
+        link = self._link
+        link.now = now
+        if link.recording and link.upstream_open and received not in (Signal.TICK, Signal.CLIENT_LEFT):
+            link.recording.attempts[-1].inputs.append(received)
+        try:
+            if type(received) is bytes:
+                self._steps.send(received)
+            else:
+                self._handle_other(received)
+        except StopIteration:
+            self._finish()
+        except Exception as error:
+            self._fail(error)
+            self._finish()
+        commands, link.commands = link.commands, []
+        if link.recording:
+            _record(link.recording, commands)
+        return commands
+
+    def _handle_other(self, received: Input) -> None:
+        link = self._link
+        if received is Signal.START:
+            self._began = link.now
+            next(self._steps)
+        elif received is Signal.CLIENT_LEFT:
+            self._steps.close()
+            link.outcome.error = "client_left"
+            self._finish()
+        elif received is not Signal.TICK:
+            if received is Signal.UPSTREAM_END or isinstance(received, Broken):
+                link.upstream_open = False
+            self._steps.send(received)
+        elif link.now >= link.deadline:
+            self._steps.throw(TimeoutError())
+        elif link.encoder and link.now >= link.heartbeat_at:
+            link.encoder.heartbeat()
+            link.flush()
+
+    def _finish(self) -> None:
+        self.finished = True
+        self._link.stop_upstream()
+        self.outcome.seconds = self._link.now - self._began
+
+    def _fail(self, cause: Exception) -> None:
+        link = self._link
+        error = self._as_api_error(cause)
+        link.outcome.error = error.code
+        if link.encoder:
+            link.encoder.fail(error)
+            link.flush()
+            link.commands.append(Action.END_STREAM)
+        elif link.outcome.status:
+            link.commands.append(Action.BREAK_STREAM)
+        elif isinstance(cause, RejectedError):
+            link.reply(
+                cause.reply if cause.as_it_is else error_reply(self._api, error, cause.reply.head.headers)
+            )
+        else:
+            link.reply(error_reply(self._api, error))
+
+    def _as_api_error(self, cause: Exception) -> ApiError:
+        if isinstance(cause, ApiError):
+            return cause
+        if isinstance(cause, RejectedError):
+            return cause.error
+        if isinstance(cause, TimeoutError):
+            message = (
+                f"The upstream sent nothing for {self._link.settings.timeout:g} seconds (toolemu_timeout)."
+            )
+            return ApiError(504, "upstream_timeout", message)
+        # The exception's own text may quote the conversation, so only its kind and place are told.
+        frames = traceback.extract_tb(cause.__traceback__)
+        places = " < ".join(
+            f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in reversed(frames[-6:])
+        )
+        message = f"toolemu failed with {type(cause).__name__} at {places}."
+        self._link.commands.append(Log(message))
+        return ApiError(500, "internal_error", message)
+
+
+def _record(recording: Recording, commands: list[Command]) -> None:
+    for command in commands:
+        if isinstance(command, Reply):
+            recording.head, recording.chunks = command.head, [command.body]
+        elif isinstance(command, Head):
+            recording.head = command
+        elif isinstance(command, bytes):
+            recording.chunks.append(command)

@@ -1,0 +1,107 @@
+"""The two sides of an exchange, as its steps see them.
+
+A step is a generator, and reads like blocking code. It queues commands here, and each bare `yield`
+waits for the next input. When `deadline` passes first, TimeoutError is raised at that `yield`.
+"""
+
+from collections.abc import Generator
+from contextlib import suppress
+
+from toolemu import compression, errors, wire
+from toolemu.apis.base import Encoder
+from toolemu.exchange.vocabulary import (
+    Action,
+    Attempt,
+    Broken,
+    Command,
+    Input,
+    Outcome,
+    Recording,
+    Reply,
+    Signal,
+)
+from toolemu.policy.knowledge import Knowledge
+from toolemu.settings import Settings
+from toolemu.wire import Head, Request
+
+type Step[T] = Generator[None, Input, T]
+
+NEVER = float("inf")
+
+
+class Link:
+    def __init__(self, settings: Settings, knowledge: Knowledge, outcome: Outcome) -> None:
+        self.settings = settings
+        self.knowledge = knowledge
+        self.outcome = outcome
+        self.recording: Recording | None = None
+        self.commands: list[Command] = []
+        self.now = 0.0
+        self.deadline = NEVER
+        self.heartbeat_at = NEVER
+        self.encoder: Encoder | None = None  # of the stream that we write, once it is open
+        self.upstream_open = False
+
+    def send(self, request: Request, *, probe_until: float = 0) -> Step[Head]:
+        self.stop_upstream()
+        self.commands.append(request)
+        self.upstream_open = True
+        self.outcome.attempts += not probe_until
+        if self.recording:
+            self.recording.attempts.append(Attempt(request, is_probe=bool(probe_until)))
+        self.deadline = probe_until or self.now + self.settings.timeout
+        head = yield
+        if not isinstance(head, Head):
+            raise self.broken(head)
+        return head
+
+    def broken(self, received: Input) -> errors.ApiError:
+        assert isinstance(received, Broken)
+        return errors.bad_upstream(received.reason)
+
+    def read_body(self, head: Head, start: bytes = b"") -> Step[Reply]:
+        """The rest of a reply, as it came."""
+        body = bytearray(start)
+        while (received := (yield)) is not Signal.UPSTREAM_END:
+            if not isinstance(received, bytes):
+                raise self.broken(received)
+            body += received
+            if len(body) > self.settings.max_reply_bytes:
+                limit = self.settings.max_reply_bytes
+                raise errors.too_large(
+                    502, "The size of the upstream's reply", limit, "toolemu_max_reply_bytes"
+                )
+        return Reply(head, bytes(body))
+
+    def plain(self, reply: Reply) -> bytes:
+        try:
+            encoding = wire.content_encoding(reply.head.headers)
+            return compression.decompress(reply.body, encoding, self.settings.max_reply_bytes)
+        except compression.CorruptError:
+            return reply.body
+
+    def stop_upstream(self) -> None:
+        if self.upstream_open:
+            self.upstream_open = False
+            self.commands.append(Action.STOP_UPSTREAM)
+
+    def sleep(self, seconds: float) -> Step[None]:
+        self.deadline = self.now + seconds
+        with suppress(TimeoutError):
+            yield
+
+    def reply(self, reply: Reply) -> None:
+        self.outcome.status = reply.head.status
+        self.commands.append(reply)
+
+    def open_stream(self, head: Head, encoder: Encoder | None = None) -> None:
+        self.outcome.status = head.status
+        self.commands.append(head)
+        if encoder:
+            self.encoder = encoder
+            self.heartbeat_at = self.now + self.settings.heartbeat
+
+    def flush(self) -> None:
+        if self.encoder and (data := self.encoder.take()):
+            self.commands.append(data)
+            self.heartbeat_at = self.now + self.settings.heartbeat

@@ -1,0 +1,133 @@
+"""The life of a model request: choose its route and its mode, and serve it that way."""
+
+from dataclasses import replace
+
+from toolemu import errors, jsonio, wire
+from toolemu.ask import Ask
+from toolemu.errors import ApiError
+from toolemu.events import Choice
+from toolemu.exchange.conversation import Conversation
+from toolemu.exchange.detect import probe
+from toolemu.exchange.exchange import RejectedError
+from toolemu.exchange.link import Link, Step
+from toolemu.exchange.outgoing import Outgoing
+from toolemu.exchange.relay import relay
+from toolemu.exchange.route import NoRouteError, Route
+from toolemu.exchange.vocabulary import Log, Reply
+from toolemu.policy.loop_guard import rounds_since_user
+from toolemu.policy.rejections import says_nothing_of_request
+from toolemu.wire import Head
+
+MAX_NESTING = 200
+_BYTES_PER_TOKEN = 4
+
+
+class _ProbeFoundNoRouteError(Exception):
+    pass
+
+
+def too_deep() -> ApiError:
+    return ApiError(
+        400, "too_deep", f"The request's JSON is past the limit of {MAX_NESTING} levels of nesting."
+    )
+
+
+def serve(link: Link, route: Route) -> Step[None]:
+    wanted, chat_only = link.settings.upstream_api, link.knowledge.chat_only
+    if not route.client.translation or wanted == "same":
+        return (yield from _serve_on(link, route))
+    if wanted == "chat" or chat_only.get(route.key, link.now):
+        return (yield from _serve_on(link, route.via_chat()))
+    try:
+        return (yield from _serve_on(link, route, may_leave=True))
+    except (NoRouteError, _ProbeFoundNoRouteError):
+        if link.encoder:
+            raise
+    # A server may have Messages and lack only count_tokens, so that proves nothing.
+    if not route.only_counts:
+        chat_only.put(route.key, True, link.now + link.settings.verdict_ttl)
+        link.commands.append(Log(f"{route.request.origin} has no {route.client.suffix}: translating to Chat"))
+    try:
+        yield from _serve_on(link, route.via_chat())
+    except RejectedError as rejected:
+        if rejected.error.status == 404:  # no Chat either: more likely a wrong URL or model
+            chat_only.put(route.key, False, link.now)
+        raise
+
+
+def _serve_on(link: Link, route: Route, *, may_leave: bool = False) -> Step[None]:
+    link.outcome.translated = route.translated
+    mode = link.settings.mode_for(route.model)
+    if not route.client.needs_emulation(route.body):
+        mode = "native"
+    if mode != "auto":
+        return (yield from _serve_as(mode, link, route))
+    known = link.knowledge.verdicts.get(route.key, link.now)
+    verdict = known or (yield from probe(link, route))
+    if verdict.support == "no route" and may_leave:
+        raise _ProbeFoundNoRouteError
+    try:
+        return (yield from _serve_as("emulate" if verdict.needs_emulation else "native", link, route))
+    except RejectedError as rejected:
+        may_have_changed = known and not known.needs_emulation and not link.outcome.status
+        if (
+            not may_have_changed
+            or isinstance(rejected, NoRouteError)
+            or says_nothing_of_request(rejected.error.status)
+        ):
+            raise
+        if not (yield from probe(link, route)).needs_emulation:
+            raise
+    yield from _serve_as("emulate", link, route)
+
+
+def _serve_as(mode: str, link: Link, route: Route) -> Step[None]:
+    link.outcome.mode = mode
+    if not route.translated and (mode == "native" or (mode == "repair" and route.only_counts)):
+        return (yield from relay(link, route, route.request))
+    ask = _read(link, route)
+    if mode == "refuse":
+        if ask.tools or ask.hosted:
+            message = f"The model {route.model!r} does not support tools (toolemu_models)."
+            raise ApiError(400, "tools_unsupported", message, param="tools")
+        return (yield from _serve_as("native", link, route))
+    if ask.hosted and (mode == "emulate" or route.translated):
+        link.commands.append(
+            Log(f"left out hosted tools: {', '.join(sorted({repr(k[:40]) for k in ask.hosted}))}")
+        )
+    if mode == "emulate" and 0 < link.settings.max_rounds <= len(rounds_since_user(ask.turns)):
+        ask = replace(ask, choice=Choice("none"))
+    if route.only_counts:
+        return (yield from _count_tokens(link, route, ask))
+    yield from Conversation(link, route, ask, mode).run()
+
+
+def _read(link: Link, route: Route) -> Ask:
+    settings = link.settings
+    if jsonio.is_deeper_than(route.body, MAX_NESTING):
+        raise too_deep()
+    ask = route.client.read(route.body)
+    if len(ask.tools) > settings.max_tools:
+        error = errors.too_large(400, "The number of 'tools'", settings.max_tools, "toolemu_max_tools")
+    elif (
+        len(route.request.body) > settings.max_tool_bytes or wire.content_encoding(route.request.headers)
+    ) and (
+        len(jsonio.encode([[tool.name, tool.description, tool.schema] for tool in ask.tools]))
+        > settings.max_tool_bytes
+    ):
+        error = errors.too_large(
+            400, "The size of 'tools'", settings.max_tool_bytes, "toolemu_max_tool_bytes"
+        )
+    else:
+        return ask
+    error.param = "tools"
+    raise error
+
+
+def _count_tokens(link: Link, route: Route, ask: Ask) -> Step[None]:
+    body = Outgoing(route, ask, link.settings.tag, emulating=link.outcome.mode == "emulate").body([])
+    if not route.translated:
+        return (yield from relay(link, route, route.carrying(body, first=True, counting=True)))
+    # Chat Completions cannot count without generating, so this is an estimate.
+    count = {"input_tokens": len(jsonio.encode(body)) // _BYTES_PER_TOKEN}
+    link.reply(Reply(Head(200, wire.for_new_body(())), jsonio.encode(count)))
