@@ -1,0 +1,3 @@
+from toolemu.proxy.addon import ADDON
+
+addons = [ADDON]
