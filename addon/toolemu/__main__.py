@@ -1,0 +1,3 @@
+from toolemu.cli import main
+
+main(prog_name="toolemu")
