@@ -1,0 +1,51 @@
+"""The script behind the tests' scripted gateway."""
+
+import re
+
+from tests.support.replies import error, text_answer
+from toolemu.lab.gateway import Answer
+
+_CANARY = b"Call the one available tool now"
+
+
+def canary_name(request):
+    return re.search(r"check_[a-z]{8}", request.body.decode())[0]
+
+
+class Upstream:
+    """Gives the queued replies in order, and the last one from then on. By default it drops tools.
+
+    A reply is the model's text, an Answer, or a function from the request to either.
+    """
+
+    url = ""
+
+    def __init__(self):
+        self.reset()
+
+    def reset(self):
+        self.requests = []
+        self.probes = []
+        self.chat_only = False
+        self.on_probe = "No."
+        self._replies = [error(500, "the test queued no reply")]
+
+    def say(self, *replies):
+        self._replies = list(replies)
+
+    @property
+    def sent(self):
+        """The last request's body."""
+        return self.requests[-1].json
+
+    def __call__(self, request):
+        if self.chat_only and "/chat/completions" not in request.target:
+            return Answer(b"404 page not found", 404, {"content-type": "text/plain"})
+        if _CANARY in request.body:
+            self.probes.append(request)
+            reply = self.on_probe
+        else:
+            self.requests.append(request)
+            reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
+        reply = reply(request) if callable(reply) else reply
+        return text_answer(request, reply) if isinstance(reply, str) else reply
