@@ -64,7 +64,7 @@ def enveloped(dialect: str, opener: str, closer: str, key: str = "arguments", **
     return Sample(dialect, f'{opener}{{"name": "NAME", "{key}": ', as_json, "}" + closer, **options)
 
 
-OWN_TAGS = ("<parameter", "</parameter", "<function", "</function", "<invoke", "</invoke")
+OWN_TAGS = ("param", "function", "invoke", "<arg_key")
 DEEPSEEK = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>", "<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
 INVOKE = tags('<parameter name="{key}">{value}</parameter>\n')
 

@@ -20,7 +20,7 @@ def tools_of(case: dict[str, Any]) -> list[Tool]:
 
 def choice_of(case: dict[str, Any]) -> Choice:
     choice = case.get("tool_choice", "auto")
-    return Choice(choice) if isinstance(choice, str) else Choice("required", (choice["function"]["name"],))
+    return Choice("required", (choice["function"]["name"],)) if type(choice) is dict else Choice(choice)
 
 
 TOOLS = list({tool.name: tool for case in reversed(CASES) for tool in tools_of(case)}.values())

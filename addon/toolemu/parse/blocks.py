@@ -153,6 +153,9 @@ class _BlockReader:
                 bodies.fenced = False
             elif (yield from tape.take(ARGUMENTS_END)):
                 pass
+            elif marker and role_of(marker) is Role.THINK_END and (yield from self._ends_reasoning(marker)):
+                tape.seek(end)
+                break
             elif closer := (yield from tape.take(own)):
                 if closer.meaning == "```":
                     yield from tape.run(_FENCE_RUN)
@@ -165,6 +168,13 @@ class _BlockReader:
                 tape.seek(end)
                 break
         return False
+
+    def _ends_reasoning(self, closer: Marker) -> Reading[bool]:
+        """A reasoning closer with prose on both sides closes the reasoning, and not a block."""
+        self._tape.seek(closer.end)
+        is_last = yield from answer_ends(self._context, at=tuple(Role))
+        self._tape.seek(closer.start)
+        return not is_last and bool(self._tape.before(self._path[0].start).strip())
 
     def _vetted(self, items: list[Item], closed: bool) -> Reading[list[Item]]:
         """Withdraw the calls of a block whose surroundings put them in doubt."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from toolemu.events import Call, Malformed, Text
 from toolemu.parse.calls import ARGUMENT_KEYS, CALL_TYPES, LABEL_KEYS, NAME_KEYS, NotACall, Toolbox
+from toolemu.parse.dialects import BARE
 from toolemu.parse.frames import Frame, Framer
 from toolemu.parse.literals import WRAPPER_KEYS, read_literal
 from toolemu.parse.markers import Markers
@@ -95,7 +96,7 @@ class Bodies:
 
     def _frame(self, *, listed: bool) -> Reading[tuple[Frame, set[Repair]]]:
         frame = yield from self.framer.body(
-            tentative=self._dialect.tentative or self.in_sentence, listed=listed
+            tentative=self._dialect is BARE or self.in_sentence, listed=listed
         )
         stray = "}" in frame.gap or frame.gap.count("]") > self._in_list
         return frame, {Repair.STRAY_BRACKET} if stray else set()

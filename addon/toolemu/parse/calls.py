@@ -1,5 +1,6 @@
 """From values to calls: names, envelopes and wrappers, settled once for every dialect."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from toolemu.parse.literals import WRAPPER_KEYS, read_literal
 from toolemu.parse.values import Raw, Repair, Unreadable, Value, dump, members, shown
 
 NAME_KEYS = ("name", "tool_name", "tool", "function")
-ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
+ARGUMENT_KEYS = ("arguments", "parameters", "input", "args", "params")
 LABEL_KEYS = ("type", "id", "tool_call_id", "call_id", "index")
 CALL_TYPES = ("function", "function_call", "tool_call", "tool_use")
 
@@ -67,11 +68,14 @@ class Toolbox:
             repairs.add(Repair.RESOLVED_NAME)
         shape = self.shape(declared)
         typed = coerce(given, shape, repairs)
-        if repairs & _STRUCTURAL and (key := undeclared_key(typed, shape)) is not None:
-            raise Unreadable(
-                f"a quote or bracket is out of place, so it is unclear where {shown(key)} belongs"
-            )
-        return Call(declared or name, dump(typed), dialect, tuple(sorted(r.value for r in repairs)), raw)
+        text = dump(typed)
+        if repairs & _STRUCTURAL:
+            swallowed = (key for key in sorted(shape.keys - given.keys()) if re.search(_inner_key(key), text))
+            if (key := undeclared_key(typed, shape) or next(swallowed, None)) is not None:
+                raise Unreadable(
+                    f"a quote or bracket is out of place: it is unclear where {shown(key)} belongs"
+                )
+        return Call(declared or name, text, dialect, tuple(sorted(r.value for r in repairs)), raw)
 
     def open(self, value: Value, repairs: set[Repair], *, tentative: bool) -> list[tuple[str, Value]]:
         """The names and arguments in a call object. A tentative one must leave no doubt that it is a call."""
@@ -111,6 +115,12 @@ class Toolbox:
             return name, rest[key] if key else {}
         repairs.add(Repair.HOISTED_ARGUMENTS)
         if key is None:
+            if (
+                shape.keys
+                and not shape.keys & beside.keys()
+                and any(isinstance(v, dict) for v in beside.values())
+            ):
+                raise Unreadable('the call has no "arguments"')
             return name, beside
         if stray := sorted(beside.keys() - shape.keys):
             raise (NotACall if tentative else Unreadable)(f"{shown(stray[0])} is outside {shown(key)}")
@@ -147,6 +157,11 @@ class Toolbox:
 
 def _fold(name: str) -> str:
     return name.strip().lower().replace("-", "").replace("_", "")
+
+
+def _inner_key(key: str) -> str:
+    """A pattern for `, "key":` as it looks once it has become part of a JSON string."""
+    return rf""",(?:\s|\\[nrt])*+(?:\\"|')?{re.escape(key)}(?:\\"|')? ?[:=] ?(?:\\"|['\d\[{{tfnTFN-])"""
 
 
 def _plain(value: Value) -> Value:

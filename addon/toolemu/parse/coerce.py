@@ -1,5 +1,6 @@
 """Give values the types that a tool's schema asks for, when nothing is lost by it."""
 
+import json
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
@@ -148,7 +149,7 @@ def _from_raw(raw: Raw, shape: Shape, repairs: set[Repair]) -> Value:
         return raw.text
     if faults - {Repair.PYTHON_LITERAL} or (shape.types and not shape.allows(value)):
         return raw.text
-    inexact = isinstance(value, Number) and raw.text not in (repr(float(value.digits)), _whole(value).digits)
+    inexact = isinstance(value, Number) and raw.text != json.dumps(json.loads(value.digits))
     return raw.text if not raw.is_json and (isinstance(value, str) or inexact) else value
 
 

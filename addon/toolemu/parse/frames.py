@@ -43,7 +43,7 @@ class Framer:
         start, depth = tape.offset, 0
         while char := (yield from tape.skip_to(_TOKEN)):
             if char in "<[]`" and tape.offset > start and (yield from self._interrupted()):
-                return Frame(tape.since(start).rstrip(), (yield from self.at_closer()))
+                return Frame(tape.since(start).rstrip(), (yield from self._closed()))
             if char in "\"'<":
                 if not (yield from self._string(char)):
                     return (yield from self._unbalanced(start))
@@ -54,7 +54,7 @@ class Framer:
                     end = tape.offset
                     gap = yield from self.gap()
                     if tentative or (yield from self._may_follow(gap, listed)):
-                        frame = Frame(tape.slice(start, end), (yield from self.at_closer()), gap)
+                        frame = Frame(tape.slice(start, end), (yield from self._closed()), gap)
                         tape.seek(end)
                         return frame
             if depth > 0:
@@ -96,7 +96,12 @@ class Framer:
         if not tape.worn:
             tape.seek(start)
             yield from self.skip_block(in_string=True)
-        return Frame(tape.since(start).rstrip(), (yield from self.at_closer()))
+        return Frame(tape.since(start).rstrip(), (yield from self._closed()))
+
+    def _closed(self) -> Reading[bool]:
+        """Whether brackets may be completed here. The end of reasoning may have cut a draft short."""
+        role = role_of((yield from self._tape.look(self._syntax.markers)))
+        return role is not Role.THINK_END and (yield from self.at_closer())
 
     def _after_body(self) -> bool:
         return self._tape.before(self._tape.offset).rstrip(" \t").endswith(("\n", "}", "]", ")"))

@@ -89,6 +89,8 @@ def next_quote(text: str, after: int, quote: str, *, required: bool = True) -> i
 
 
 def triple_quote_end(text: str, start: int, quotes: str) -> int:
+    if text.startswith(quotes[0], start):
+        raise _stray_quote(text, start)
     at = start - 1
     while not text.startswith(quotes, at := next_quote(text, at, quotes[0])):
         pass

@@ -19,11 +19,18 @@ ELEMENT = Markers.of(MINIMAX + "<{name}>")
 _ELEMENT_END = Markers.of(MINIMAX + "</{name}>")
 _CDATA, _CDATA_END = Markers.of("<![CDATA["), Markers.of("]]>")
 _TYPE_FLAG = re.compile(r"""\b(?:string|type)=["']?(\w+)""")
-_WORD_OR_TAG = Markers.of("<{name}>", "<{name} ", "<{name}=", "</{name}>", "{name}<", "{name}>", "<{dsml}")
-_PARAMETER_LIKE = re.compile(r"\bpara?m|\barg(?:_|ument|\b)|\A\Z")
+_ANY_TAG = Markers.of(
+    *(f"<{slash}{bars}{{name}}{end}" for slash in ("", "/") for bars in ("", "{dsml}") for end in "> =")
+)
+_MANGLED_OPENER = Markers.of("<", "{word}>")
+_PARAMETER_LIKE = re.compile(r"\bpara?m|\barg(?:_|ument|\b)")
+_TAG_REMAINS = re.compile(r"(?:param\w*>|arg_\w*>|<\|?\w*\|?|\|>)\s*\Z")
 _LAST_CLOSER = re.compile(r"</([^\s<>/]*+)[^\n<>]*+>?\s*+")
+# Blanks before the first newline are layout too, if the closer has a line of its own.
+_PADDING = re.compile(r"(?:[ \t]++(?=\r?\n.*\n\Z))?(\r?\n)", re.S)
 _NEWLINES = ("\n", "\r\n")
 _IN_QUOTES = (*QUOTES, "\\")
+_IN_TEXT = (*_IN_QUOTES, *" ,.;:)")
 
 
 class _Nesting:
@@ -62,7 +69,7 @@ class TaggedArguments:
         self._tape, self._syntax, self._blocks = tape, syntax, blocks
         self._unseen = set(declared)
         self._key = self._fault = ""
-        self._has_strays = self._lacks_closer = False
+        self._has_strays = self._may_swallow = self._lacks_closer = False
 
     def read(self) -> Reading[Value]:
         tape = self._tape
@@ -75,7 +82,7 @@ class TaggedArguments:
         closer = yield from tape.look(self._syntax.markers)
         if role_of(closer) is not Role.CLOSE and len((yield from tape.take_cut(self._syntax.endings))) < 3:
             raise Unreadable(CUT_OFF)
-        if self._fault or (self._has_strays and self._lacks_closer):
+        if self._fault or (self._has_strays and self._lacks_closer) or (self._may_swallow and self._unseen):
             raise Unreadable(self._fault or "the parameters' tags do not pair up")
         # Where the wrapper's own layout is inline, one value that starts with a newline proves nothing.
         inline = any(block.inline for block in self._blocks)
@@ -112,8 +119,12 @@ class TaggedArguments:
             if not tag:
                 self.repairs.add(Repair.MISSING_TAG)
                 tape.seek(start)
+                if (yield from tape.look(_MANGLED_OPENER)):
+                    self._doubt()
                 return False
             if tag.meaning == tags[0]:
+                if (yield from tape.look(markers_of(*tags))):
+                    self._doubt()
                 break
         return True
 
@@ -152,12 +163,13 @@ class TaggedArguments:
             ends = (yield from self._after_closers()) not in _IN_QUOTES
         else:
             ends = bool((yield from tape.take_cut(self._syntax.endings))) or not (yield from tape.peek())
-            word = yield from tape.look(_WORD_OR_TAG)
-            # A mangled tag for the next parameter must not pass for more of this one.
-            if word and (word.name in self._unseen or _PARAMETER_LIKE.search(word.name)):
+            tag = yield from tape.look(_ANY_TAG)
+            if tag and _PARAMETER_LIKE.search(tag.name):
                 self._doubt()
-        self._has_strays |= not ends
+            # Outside a sentence or a quotation, it may stand before a parameter that lost its opener.
+            self._may_swallow |= not ends and (yield from tape.peek_at(here)) not in _IN_TEXT
         tape.seek(here)
+        self._has_strays |= not ends
         return ends
 
     def _after_closers(self) -> Reading[str]:
@@ -193,15 +205,16 @@ class TaggedArguments:
             if closer[1] != self._key and not _PARAMETER_LIKE.search(closer[1]):
                 self._doubt()
             return text[: closer.start()]
+        if _TAG_REMAINS.search(text[-40:]):
+            self._doubt()
         return (
             text if self.style.padded and text.startswith(_NEWLINES) else _without_last_newline(text, "\r\n")
         )
 
 
 def _typed(tag: Found[Dialect], text: str, padded: bool) -> Value:
-    if padded and tag.meaning.padded and text.startswith(_NEWLINES):
-        newline = text[: text.index("\n") + 1]
-        text = _without_last_newline(text, newline).removeprefix(newline)
+    if padded and tag.meaning.padded and (padding := _PADDING.match(text)):
+        text = _without_last_newline(text, padding[1])[padding.end() :]
     if tag.meaning.cdata and text.lstrip().startswith("<![CDATA[") and text.rstrip().endswith("]]>"):
         return text.strip()[len("<![CDATA[") : -len("]]>")].replace("]]><![CDATA[", "")
     flag = _TYPE_FLAG.search(tag.attrs)

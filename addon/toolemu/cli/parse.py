@@ -1,0 +1,130 @@
+"""`toolemu parse`: show what the parser makes of a raw reply."""
+
+import json
+from dataclasses import asdict
+from typing import Any, BinaryIO
+
+import click
+
+from toolemu.events import DEFAULT_TAG, Json
+from toolemu.parse import Call, Choice, Malformed, Parsed, Reasoning, Text, Tool, parse
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+
+
+@click.command("parse")
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option(
+    "--tools",
+    "tools_file",
+    type=click.File("rb"),
+    required=True,
+    help="JSON: a list of tools, or a request body, for Chat, Responses or Anthropic.",
+)
+@click.option(
+    "--tool-choice",
+    metavar="auto|none|required|NAME",
+    help="The request's tool_choice.  [default: that of the request body, or auto]",
+)
+@click.option("--tag", default=DEFAULT_TAG, show_default=True, help="The tag that the model was told to use.")
+@click.option("--json", "as_json", is_flag=True, help="Print the events as a JSON array.")
+def command(file: BinaryIO, tools_file: BinaryIO, tool_choice: str | None, tag: str, as_json: bool) -> None:
+    """Show what the parser makes of a raw reply, and why a block failed.
+
+    FILE holds the model's text in UTF-8. Without it, standard input is read.
+
+    \b
+      toolemu parse reply.txt --tools request.json
+      pbpaste | toolemu parse --tools tools.json --tool-choice get_weather --json
+    """
+    tools, requested = _read_tools(tools_file)
+    choice = _choice(tool_choice or requested, tools)
+    try:
+        reply = file.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise click.ClickException(
+            f"{_name(file)} is not UTF-8 (byte {error.start}): save it as UTF-8"
+        ) from None
+    events = parse(reply, tools, choice, tag=tag)
+    if as_json:
+        click.echo(json.dumps([_record(event) for event in events], indent=2))
+        return
+    for event in events:
+        heading, colour, body = _describe(event, {tool.name for tool in tools})
+        click.secho(_printable(heading), fg=colour, bold=True)
+        for line in body.split("\n") if body else ():
+            click.echo(f"  {_printable(line)}".rstrip(" "))
+    if not events:
+        click.echo("The reply is empty.")
+
+
+def _read_tools(file: BinaryIO) -> tuple[list[Tool], Any]:
+    """The tools, and the `tool_choice` if the file is a request body."""
+    try:
+        document = json.loads(file.read())
+    except (ValueError, RecursionError) as error:
+        raise click.ClickException(f"{_name(file)} is not JSON: {error}") from None
+    body = document if isinstance(document, dict) else {"tools": document}
+    is_one_tool = "name" in body or "function" in body
+    entries = body.get("tools", body.get("functions", [body] if is_one_tool else None))
+    if not isinstance(entries, list):
+        raise click.ClickException(f'{_name(file)} must hold a list of tools, or a request body with "tools"')
+    tools = []
+    for number, entry in enumerate(entries, 1):
+        spec = entry.get("function", entry) if isinstance(entry, dict) else None
+        if isinstance(spec, dict) and isinstance(spec.get("name"), str):
+            schema: object = next((spec[key] for key in _SCHEMA_KEYS if spec.get(key) is not None), {})
+            if not isinstance(schema, dict):
+                raise click.ClickException(f"{_name(file)}: the schema of tool {number} is not an object")
+            tools.append(Tool(spec["name"], schema=schema))
+        elif not isinstance(spec, dict) or entry.get("type", "function") == "function":
+            # Any other type is a vendor's built-in tool, which a model cannot call through text.
+            raise click.ClickException(f'{_name(file)}: tool {number} has no "name"')
+    if not tools:
+        raise click.ClickException(f"{_name(file)} declares no function tools")
+    return tools, body.get("tool_choice")
+
+
+def _choice(given: Any, tools: list[Tool]) -> Choice:
+    match given:
+        case {"function": {"name": str(name)}} | {"name": str(name)}:
+            pass
+        case "none" | {"type": "none"}:
+            return Choice("none")
+        case "required" | "any" | {"type": "any"}:
+            return Choice("required")
+        case str(name) if name != "auto":
+            pass
+        case _:
+            return Choice()
+    if name not in (tool.name for tool in tools):
+        raise click.ClickException(f"the tool choice {name!r} is not auto, none, required or a declared tool")
+    return Choice("required", (name,))
+
+
+def _describe(event: Parsed, declared: set[str]) -> tuple[str, str | None, str]:
+    match event:
+        case Call():
+            notes = [event.dialect]
+            notes += [f"repairs: {', '.join(event.repairs)}"] if event.repairs else []
+            notes += [] if event.name in declared else ["not a declared tool"]
+            return f"call {event.name} ({'; '.join(notes)})", "green", event.arguments
+        case Malformed():
+            return f"malformed ({event.dialect}): {event.reason}", "red", event.raw
+        case Text() | Reasoning():
+            return type(event).__name__.lower(), None, event.text.strip("\r\n")
+    return "stop: the model began to invent a result, so the rest is dropped", "yellow", ""
+
+
+def _record(event: Parsed) -> Json:
+    fields = {key: value for key, value in asdict(event).items() if key not in ("id", "field")}
+    return {"type": type(event).__name__.lower(), **fields}
+
+
+def _printable(text: str) -> str:
+    """Spell out what a terminal would obey or hide."""
+    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+
+
+def _name(file: BinaryIO) -> str:
+    return _printable(str(getattr(file, "name", "standard input")))
