@@ -14,7 +14,7 @@ import numpy as np
 from huggingface_hub import snapshot_download
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-FILES = ["config.json", "tokenizer.json", "model.safetensors"]
+FILES = ["README.md", "config.json", "tokenizer.json", "model.safetensors"]
 
 
 def add_architecture(writer: Any, config: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """A small Chat Completions client whose every failure is one line that says what to do."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -30,6 +29,7 @@ class RequestFailed(EndpointError):
 class ToolCall:
     name: str
     arguments: str
+    id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,8 +139,7 @@ def _assemble(chunks: Iterable[Json], part: str) -> Reply:
     text = reasoning = ""
     finish_reason = None
     usage: Json = {}
-    names: dict[int, str] = defaultdict(str)
-    arguments: dict[int, str] = defaultdict(str)
+    calls: dict[int, ToolCall] = {}
     for chunk in chunks:
         if chunk.get("error"):
             raise RequestFailed(_excerpt(_error_message(chunk)))
@@ -152,8 +151,14 @@ def _assemble(chunks: Iterable[Json], part: str) -> Reply:
             reasoning += message.get("reasoning_content") or message.get("reasoning") or ""
             for position, call in enumerate(message.get("tool_calls") or ()):
                 index = call.get("index", position) if part == "delta" else position
-                function = call.get("function") or {}
-                names[index] += function.get("name") or ""
-                arguments[index] += function.get("arguments") or ""
-    calls = tuple(ToolCall(name, arguments[index]) for index, name in names.items())
-    return Reply(text, calls, reasoning, finish_reason, usage)
+                calls[index] = _extended(calls.get(index, ToolCall("", "")), call)
+    return Reply(text, tuple(calls.values()), reasoning, finish_reason, usage)
+
+
+def _extended(call: ToolCall, fragment: Json) -> ToolCall:
+    function = fragment.get("function") or {}
+    return ToolCall(
+        name=call.name or function.get("name") or "",
+        arguments=call.arguments + (function.get("arguments") or ""),
+        id=call.id or fragment.get("id") or "",
+    )

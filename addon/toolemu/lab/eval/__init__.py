@@ -1,0 +1,1 @@
+"""Measure how well a model calls tools through the proxy."""
