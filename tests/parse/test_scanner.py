@@ -138,9 +138,15 @@ def test_a_missing_quote_does_not_hide_the_next_block():
     assert (calls(events), content(events)) == ([CALL], bad)
 
 
-def test_each_call_of_a_list_has_its_own_raw_text():
+@pytest.mark.parametrize("setting", ["[TOOL_CALLS][@]", '{"tool_calls": [@]}'])
+def test_each_call_of_a_list_has_its_own_raw_text(setting):
     other = '{"name": "run_shell", "arguments": {"command": "ls"}}'
-    assert [call.raw for call in read(f"[TOOL_CALLS][{OBJECT}, {other}]")] == [OBJECT, other]
+    assert [call.raw for call in read(setting.replace("@", f"{OBJECT}, {other}"))] == [OBJECT, other]
+
+
+def test_a_list_whose_opener_was_swallowed():
+    events = read(f"Both.\n[{OBJECT}, {OBJECT}]</tool_calls>")
+    assert (calls(events), content(events)) == ([CALL, CALL], "Both.\n")
 
 
 def test_a_renamed_tag_reads_beside_the_default():

@@ -1,11 +1,15 @@
 """Reads the tool calls in a model's text, in any dialect. docs/parser.md has the rules.
 
-parser    feed and finish              tape      waiting for input, so that no reader sees chunks
-scanner   prose, and what interrupts   opaque    code, JSON answers and reasoning
-blocks    opener, bodies, closer       frames    where a bracketed body ends
-tagged    arguments in tags            literals  JSON and its relatives, with strings
-calls     names and envelopes          coerce    types from the schema
-dialects  the table                    syntax    the table compiled, with markers
+In reading order:
+
+    dialects, markers, syntax   the table, its templates, and the two compiled
+    tape, parser                waiting for input, so that no reader sees chunks
+    scanner, opaque             prose, and the stretches of it where markers mean nothing
+    blocks, bodies              openers and closers, and what stands between them
+    frames, literals            where a bracketed body ends, and its value
+    quotes, escapes             strings that were not escaped as they should be
+    tagged                      arguments in tags
+    values, calls, coerce       from a value to a call, with the schema's types
 """
 
 from toolemu.events import Call, Choice, Malformed, Parsed, Reasoning, Retract, Stop, Text, Tool

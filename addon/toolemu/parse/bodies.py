@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from toolemu.events import Call, Malformed, Text
-from toolemu.parse.calls import ARGUMENT_KEYS, CALL_TYPES, LABEL_KEYS, NAME_KEYS, NotACall, Toolbox
+from toolemu.parse.calls import ARGUMENT_KEYS, CALL_TYPES, LABEL_KEYS, NAME_KEYS, NotACall, Toolbox, envelopes
 from toolemu.parse.dialects import BARE
 from toolemu.parse.frames import Frame, Framer
 from toolemu.parse.literals import WRAPPER_KEYS, read_literal
@@ -15,7 +15,7 @@ from toolemu.parse.markers import Markers
 from toolemu.parse.syntax import ANY_CLOSING_TAG, BACKTICKS, JOINTS, PARAMETERS, Marker, Syntax
 from toolemu.parse.tagged import ELEMENT, TaggedArguments, read_elements
 from toolemu.parse.tape import SPACE, Reading, Tape
-from toolemu.parse.values import Repair, Unreadable, Value
+from toolemu.parse.values import CUT_OFF, Repair, Unreadable, Value
 
 type Item = Call | Malformed | Text
 
@@ -25,6 +25,7 @@ _DECORATION = re.compile(r"\A(?:call:|functions\.)(?=.)|(?<=.):\d+\Z")
 _NAME_ATTRIBUTE = re.compile(r"""\s*\bname=["']([^"']+)["']\s*""")
 _FENCE_INFO = re.compile(r"[`\w]*")
 _QUOTED = Markers.of('"{name}"', "'{name}'")
+_ENCODED = Markers.of('"{')
 _LABEL_VALUE = re.compile(r"""[\w"'-]*""")
 _PUNCTUATION = re.compile(r"[\s:,]*")
 
@@ -109,9 +110,12 @@ class Bodies:
         count = len(self.items)
         try:
             value = read_literal(frame.text, repairs, closed=frame.closed)
-            for name, arguments in self._toolbox.open(value, repairs, tentative=tentative):
-                self._add(name, arguments, set(repairs), start)
-            self.lacks_arguments |= isinstance(value, dict) and value.keys() <= {*NAME_KEYS, *LABEL_KEYS}
+            found = envelopes(value, repairs)
+            for envelope in found:
+                own, raw = set(repairs), envelope.source if len(found) > 1 else frame.text
+                name, arguments = self._toolbox.open(envelope, own, tentative=tentative)
+                self.items.append(self._toolbox.call(name, arguments, own, self._label, raw))
+                self.lacks_arguments |= envelope.keys() <= {*NAME_KEYS, *LABEL_KEYS}
         except Unreadable as error:
             del self.items[count:]
             self.fail(error, start)
@@ -180,16 +184,20 @@ class Bodies:
         yield from self.open_fence()
         declared = bool(self._toolbox.resolve(name))
         char = yield from tape.peek()
-        self.began = declared and char == "<"
+        self.began = declared and (explicit or char == "<")
         try:
             if char in ("{", "(") and (explicit or declared or tape.offset == name_end):
                 yield from self._literal(name, start, keywords=char == "(")
+            elif explicit and (yield from tape.look(_ENCODED)):
+                yield from self._literal(name, start, keywords=False)
             elif (yield from tape.look(PARAMETERS)):
                 yield from self._tagged(name, start)
             elif (yield from tape.look(ELEMENT)):
                 self._add(name, (yield from read_elements(tape)), set(), start)
             elif (explicit or declared) and (yield from self._only_closers()):
                 self._add(name, {}, set(), start)
+            elif declared and not char and not self.in_sentence:
+                raise Unreadable(CUT_OFF)
         except Unreadable as error:
             self.fail(error, start)
 

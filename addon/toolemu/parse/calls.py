@@ -7,7 +7,7 @@ from functools import cached_property
 from toolemu.events import Call, Choice, Json, Tool
 from toolemu.parse.coerce import Shape, coerce, undeclared_key
 from toolemu.parse.literals import WRAPPER_KEYS, read_literal
-from toolemu.parse.values import Raw, Repair, Unreadable, Value, dump, members, shown
+from toolemu.parse.values import Members, Raw, Repair, Unreadable, Value, dump, members, shown
 
 NAME_KEYS = ("name", "tool_name", "tool", "function")
 ARGUMENT_KEYS = ("arguments", "parameters", "input", "args", "params")
@@ -16,6 +16,8 @@ CALL_TYPES = ("function", "function_call", "tool_call", "tool_use")
 
 # These repairs choose where a value ends, so the schema has to agree with the result.
 _STRUCTURAL = {Repair.UNESCAPED_QUOTE, Repair.MISSING_BRACKET}
+# `, "key": value` as it looks once it is part of a JSON string.
+_KEY_IN_STRING = r""",(?:\s|\\[nrt])*+(?:\\"|')?%s(?:\\"|')? ?[:=] ?(?:\\"|['\d\[{tfnTFN-])"""
 
 
 class NotACall(Unreadable):
@@ -70,61 +72,36 @@ class Toolbox:
         typed = coerce(given, shape, repairs)
         text = dump(typed)
         if repairs & _STRUCTURAL:
-            swallowed = (key for key in sorted(shape.keys - given.keys()) if re.search(_inner_key(key), text))
-            if (key := undeclared_key(typed, shape) or next(swallowed, None)) is not None:
-                raise Unreadable(
-                    f"a quote or bracket is out of place: it is unclear where {shown(key)} belongs"
-                )
+            _check_structure(typed, text, shape, absent=shape.keys - given.keys())
         return Call(declared or name, text, dialect, tuple(sorted(r.value for r in repairs)), raw)
 
-    def open(self, value: Value, repairs: set[Repair], *, tentative: bool) -> list[tuple[str, Value]]:
-        """The names and arguments in a call object. A tentative one must leave no doubt that it is a call."""
-        if not isinstance(value, dict):
-            raise NotACall("a call must be a JSON object")
-        for key in WRAPPER_KEYS:
-            inner = value.get(key)
-            if isinstance(inner, dict | list) and inner and value.keys() <= {key, *LABEL_KEYS}:
-                repairs.add(Repair.UNWRAPPED)
-                listed = inner if isinstance(inner, list) else [inner]
-                return [call for item in listed for call in self.open(item, repairs, tentative=tentative)]
-        return [self._open_one(value, repairs, tentative)]
-
-    def _open_one(self, value: Json, repairs: set[Repair], tentative: bool) -> tuple[str, Value]:
-        named = [key for key in NAME_KEYS if isinstance(value.get(key), str) and value[key].strip()]
-        known = [key for key in named if self.resolve(value[key])]
-        if self.forced and self._is_bare_arguments(value, named):
-            return self.forced, value
-        if len({self.resolve(value[key]) for key in known}) > 1:
+    def open(self, envelope: Json, repairs: set[Repair], *, tentative: bool) -> tuple[str, Value]:
+        """The name and arguments in a call object. A tentative one must leave no doubt that it is a call."""
+        refusal = NotACall if tentative else Unreadable
+        named = [key for key in NAME_KEYS if isinstance(envelope.get(key), str) and envelope[key].strip()]
+        known = [key for key in named if self.resolve(envelope[key])]
+        if self.forced and self._is_bare_arguments(envelope, named):
+            return self.forced, envelope
+        if len({self.resolve(envelope[key]) for key in known}) > 1:
             raise Unreadable("the call names two tools")
         if not named:
-            raise (NotACall if tentative else Unreadable)('the call has no "name"')
-        name_key = (known or named)[0]
-        name, shape = value[name_key], self.shape(value[name_key])
-        rest = {key: item for key, item in value.items() if key != name_key}
-        if _is_definition(rest, shape):
-            raise NotACall("this is a tool's definition")
+            raise refusal('the call has no "name"')
+        rest = dict(envelope)
+        name = rest.pop((known or named)[0])
+        shape = self.shape(name)
         key = _arguments_key(rest, shape)
-        if tentative and not known and not (key and self.must_call):
-            raise NotACall("no such tool")
-        beside = {
-            k: item for k, item in rest.items() if k != key and not _is_label(k, item, shape, bool(key))
-        }
-        if key is None and tentative and not shape.fits(beside):
-            raise NotACall("these are not the tool's arguments")
+        if _is_definition(rest, shape) or (tentative and not known and not (key and self.must_call)):
+            raise NotACall
+        inner = rest.pop(key) if key else None
+        beside = {k: value for k, value in rest.items() if not _is_label(k, value, shape, bool(key))}
+        if not key and not shape.fits(beside) and (tentative or _is_misspelt_envelope(beside, shape)):
+            raise refusal('the call has no "arguments"')
         if not beside:
-            return name, rest[key] if key else {}
+            return name, inner
+        if key and (stray := beside.keys() - shape.keys):
+            raise refusal(f"{shown(min(stray))} is outside {shown(key)}")
         repairs.add(Repair.HOISTED_ARGUMENTS)
-        if key is None:
-            if (
-                shape.keys
-                and not shape.keys & beside.keys()
-                and any(isinstance(v, dict) for v in beside.values())
-            ):
-                raise Unreadable('the call has no "arguments"')
-            return name, beside
-        if stray := sorted(beside.keys() - shape.keys):
-            raise (NotACall if tentative else Unreadable)(f"{shown(stray[0])} is outside {shown(key)}")
-        return name, members([*_as_object(rest[key], repairs).items(), *beside.items()])
+        return name, members([*_as_object(inner, repairs).items(), *beside.items()])
 
     def _is_bare_arguments(self, value: Json, named: list[str]) -> bool:
         shape = self.shape(self.forced)
@@ -155,13 +132,33 @@ class Toolbox:
         return str(inner_name), inner
 
 
+def envelopes(value: Value, repairs: set[Repair]) -> list[Members]:
+    """The call objects in a value, without wrappers such as `{"type": "function", "function": ...}`."""
+    if not isinstance(value, Members):
+        raise NotACall
+    for key in WRAPPER_KEYS:
+        inner = value.get(key)
+        if isinstance(inner, dict | list) and inner and value.keys() <= {key, *LABEL_KEYS}:
+            repairs.add(Repair.UNWRAPPED)
+            listed = inner if isinstance(inner, list) else [inner]
+            return [envelope for item in listed for envelope in envelopes(item, repairs)]
+    return [value]
+
+
 def _fold(name: str) -> str:
     return name.strip().lower().replace("-", "").replace("_", "")
 
 
-def _inner_key(key: str) -> str:
-    """A pattern for `, "key":` as it looks once it has become part of a JSON string."""
-    return rf""",(?:\s|\\[nrt])*+(?:\\"|')?{re.escape(key)}(?:\\"|')? ?[:=] ?(?:\\"|['\d\[{{tfnTFN-])"""
+def _check_structure(arguments: Value, text: str, shape: Shape, absent: set[str]) -> None:
+    """Refuse a reading that made up an argument, or that swallowed one into a string."""
+    swallowed = (key for key in sorted(absent) if re.search(_KEY_IN_STRING % re.escape(key), text))
+    if (key := undeclared_key(arguments, shape) or next(swallowed, None)) is not None:
+        raise Unreadable(f"a quote or bracket is out of place: it is unclear where {shown(key)} belongs")
+
+
+def _is_misspelt_envelope(beside: Json, shape: Shape) -> bool:
+    is_foreign = bool(shape.keys) and shape.keys.isdisjoint(beside)
+    return is_foreign and any(isinstance(value, dict) for value in beside.values())
 
 
 def _plain(value: Value) -> Value:

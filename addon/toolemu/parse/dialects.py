@@ -60,11 +60,16 @@ DIALECTS: tuple[Dialect, ...] = (
         closes=("</tool_call{attrs}>", "</tool_calls>", "</tool_call_invoke>"),
         borrows=("</think>",),
     ),
-    Dialect("plain-tag", opens=("<tools>", "<function>"), closes=("</tools>", "</function>"), tentative=True),
+    Dialect(
+        "plain-tag",
+        opens=("<tools>", "<function>"),
+        closes=("</tools>", "</function{attrs}>"),
+        tentative=True,
+    ),
     Dialect(
         "qwen-xml",
         opens=("<function={name}>", "<function={quoted}>"),
-        closes=("</function>",),
+        closes=("</function{attrs}>",),
         parameter=("<parameter={quoted}>", "<parameter={key}>"),
         parameter_end=_PARAMETER_END,
         padded=True,
@@ -93,7 +98,7 @@ DIALECTS: tuple[Dialect, ...] = (
     Dialect(
         "function-xml",
         opens=("<function name={quoted}{attrs}>",),
-        closes=("</function>", "</arguments>"),
+        closes=("</function{attrs}>", "</arguments>"),
         joints=("<arguments>",),
         parameter=("<param name={quoted}{attrs}>",),
         parameter_end=("</param>",),
@@ -121,7 +126,7 @@ DIALECTS: tuple[Dialect, ...] = (
             "<dots_function_call>",
         ),
         closes=(
-            "</{vendor}invoke>",
+            "</{vendor}invoke{attrs}>",
             "</{vendor}function_calls>",
             "</{vendor}tool_call>",
             "</dots_function_call>",

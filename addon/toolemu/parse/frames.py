@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from toolemu.parse.dialects import MINIMAX, RAW_QUOTES, Dialect
 from toolemu.parse.markers import MARKER_START, Markers
-from toolemu.parse.strings import BODY
+from toolemu.parse.quotes import BODY
 from toolemu.parse.syntax import ANY_CLOSING_TAG, ARGUMENTS_END, Role, Syntax, markers_of, role_of
 from toolemu.parse.tape import Reading, Tape
 
 _TOKEN = re.compile(r"""["'`<{}\[\]()]""")
 _PLAIN = rf"""[^"'`<{{}}\[\]()]++|"{BODY['"'].pattern}"(?=[^"])"""
+# Complete strings and innermost objects leave the depth as it is, so they pass in one step.
 _FLAT = re.compile(rf"(?:{_PLAIN}|\{{(?:{_PLAIN})*+\}})*+", re.S)
 _IN_STRING = {quote: re.compile(rf"[{quote}\\]") for quote in "\"'"}
 _EXPECTS_VALUE = re.compile(r"[{\[(,:=]\s*r?\Z")
@@ -38,7 +39,10 @@ class Framer:
         self._has_no_closer = not (dialect.closes or dialect.borrows)
 
     def body(self, *, tentative: bool, listed: bool) -> Reading[Frame]:
-        """Consume a body. If text trails it on its line, it takes that too, unless it is tentative."""
+        """Consume a body, which may have others after it if `listed`.
+
+        Text that trails it on its line is taken too, so that it fails to read, unless it is `tentative`.
+        """
         tape = self._tape
         start, depth = tape.offset, 0
         while char := (yield from tape.skip_to(_TOKEN)):

@@ -8,8 +8,9 @@ import math
 import re
 from typing import NoReturn
 
-from toolemu.parse import strings
+from toolemu.parse import quotes
 from toolemu.parse.dialects import RAW_QUOTES
+from toolemu.parse.escapes import unescape
 from toolemu.parse.values import (
     CUT_OFF,
     MAX_DEPTH,
@@ -129,7 +130,7 @@ class _Reader:
         if not isinstance(value, str):
             _check_depth(value, MAX_DEPTH - depth)
         if isinstance(value, Members):
-            value.source = self._text[self._at : end]
+            value.source, value.is_json = self._text[self._at : end], True
         self._at = end
         return value
 
@@ -145,8 +146,7 @@ class _Reader:
             self._at += 1
             pairs.append((key, self.value(depth, whole=key not in WRAPPER_KEYS)))
         result = members(pairs)
-        if self._valid:
-            result.source = self._text[start : self._at]
+        result.source, result.is_json = self._text[start : self._at], self._valid
         return result
 
     def _bare_key(self, closer: str) -> str:
@@ -199,7 +199,7 @@ class _Reader:
         if not opening:
             return None
         if opening[0] == '"' and isinstance(decoded := self._decode(0), str):
-            if is_key or strings.ends_value(text, self._at, in_list=in_list):
+            if is_key or quotes.ends_value(text, self._at, in_list=in_list):
                 return decoded
             self._valid = False
         raw, quote = opening.groups()
@@ -207,17 +207,17 @@ class _Reader:
         if opening[0] != '"':
             self._repair(Repair.PYTHON_LITERAL)
         if len(quote) == 3:
-            end = strings.triple_quote_end(text, opening.end(), quote)
+            end = quotes.triple_quote_end(text, opening.end(), quote)
         elif is_key:
-            end = strings.next_quote(text, opening.end() - 1, quote)
+            end = quotes.next_quote(text, opening.end() - 1, quote)
         else:
-            end, has_inner = strings.string_end(text, opening.end() - 1, in_list=in_list)
+            end, has_inner = quotes.string_end(text, opening.end() - 1, in_list=in_list)
             if has_inner:
                 self._repair(Repair.UNESCAPED_QUOTE)
         self._at = end + len(quote)
         body = text[opening.end() : end]
         python = self._python or quote != '"'
-        return body if raw else strings.unescape(body, self.repairs, python=python)
+        return body if raw else unescape(body, self.repairs, python=python)
 
     def _until(self, delimiter: str, start: int) -> str:
         end = self._text.find(delimiter, start)

@@ -12,7 +12,8 @@ from toolemu.parse.syntax import BACKTICKS, Marker, Role
 from toolemu.parse.tape import BLANKS, QUOTES, SPACE, Reading
 
 # `func` begins the markers that are words.
-_PROSE = re.compile(rf"[`~{{]|{MARKER_START.pattern}|f(?=unct|(?:u|un|unc)?\Z)")
+_PROSE = re.compile(rf"[`~{{]|\[\{{|{MARKER_START.pattern}|f(?=unct|(?:u|un|unc)?\Z)")
+_BRACES = re.compile(r"\}*")
 _STRIKE = Markers.of("<s>")
 _HTML_CODE = ("<code>", "<pre>", "<!--")
 
@@ -84,9 +85,9 @@ class Scanner:
     def _leftover(self) -> Reading[bool]:
         """Consume a stray bracket, or a closer cut short, after a call."""
         tape = self._tape
-        if (yield from tape.take_cut(self._syntax.endings)):
+        if (yield from tape.run(_BRACES)) or (yield from tape.take_cut(self._syntax.endings)):
             return True
-        if (yield from tape.peek()) in ("}", "]") and not (yield from tape.look(self._syntax.markers)):
+        if (yield from tape.peek()) == "]" and not (yield from tape.look(self._syntax.markers)):
             tape.step()
             return True
         return False
@@ -203,9 +204,10 @@ class Scanner:
         """Calls need no opener if they are the whole reply, or if their closer shows that it was lost."""
         tape = self._tape
         start = read_to = tape.offset
-        if char == "{" and not self._at_edge and (yield from opaque.set_off_example(tape)):
+        is_object = char == "{" or (char == "[" and (yield from tape.peek_at(start + 1)) == "{")
+        if is_object and not self._at_edge and (yield from opaque.set_off_example(tape)):
             return
-        if self._may_call and (self._fresh or char == "{"):
+        if self._may_call and (self._fresh or is_object):
             if char in "`~":
                 block = yield from read_fenced_reply(self._context)
             else:
@@ -216,17 +218,17 @@ class Scanner:
                 self._deliver(block)
                 return
             tape.seek(start)
-        yield from self._text(char)
+        yield from self._text(char, is_json=is_object or (self._fresh and char in '["'))
         # What was read as the strings of a call is not searched for other calls.
         if read_to > tape.offset:
             self._say(tape.offset, read_to)
 
-    def _text(self, char: str) -> Reading[None]:
-        tape, fresh = self._tape, self._fresh
+    def _text(self, char: str, *, is_json: bool = False) -> Reading[None]:
+        tape = self._tape
         self._begin_text()
         if char in "`~":
             self._stray_backtick = not (yield from opaque.code(tape, self._syntax, char))
-        elif char == "{" or (fresh and char in '["'):
+        elif is_json:
             yield from opaque.json_value(tape)
         else:
             if char == "<" and (yield from tape.look(_STRIKE)):

@@ -10,7 +10,16 @@ from collections.abc import Collection, Sequence
 
 from toolemu.parse.dialects import BARE, MINIMAX, Dialect
 from toolemu.parse.markers import MARKER_START, Found, Markers
-from toolemu.parse.syntax import ARGUMENTS_END, PARAMETERS, Marker, Role, Syntax, markers_of, role_of
+from toolemu.parse.syntax import (
+    ANY_CLOSING_TAG,
+    ARGUMENTS_END,
+    PARAMETERS,
+    Marker,
+    Role,
+    Syntax,
+    markers_of,
+    role_of,
+)
 from toolemu.parse.tape import QUOTES, SPACE, Reading, Tape
 from toolemu.parse.values import CUT_OFF, MAX_DEPTH, TOO_DEEP, Raw, Repair, Unreadable, Value, members, shown
 
@@ -79,8 +88,10 @@ class TaggedArguments:
             self._unseen.discard(tag.name)
             written.append((tag, (yield from self._value())))
             yield from tape.run(SPACE)
-        closer = yield from tape.look(self._syntax.markers)
-        if role_of(closer) is not Role.CLOSE and len((yield from tape.take_cut(self._syntax.endings))) < 3:
+        if (
+            not (yield from self._at_call_closer())
+            and len((yield from tape.take_cut(self._syntax.endings))) < 3
+        ):
             raise Unreadable(CUT_OFF)
         if self._fault or (self._has_strays and self._lacks_closer) or (self._may_swallow and self._unseen):
             raise Unreadable(self._fault or "the parameters' tags do not pair up")
@@ -159,7 +170,7 @@ class TaggedArguments:
         yield from tape.run(SPACE)
         if (yield from tape.look(PARAMETERS)):
             ends = True
-        elif role_of((yield from tape.look(self._syntax.markers))) is Role.CLOSE:
+        elif (yield from self._at_call_closer()):
             ends = (yield from self._after_closers()) not in _IN_QUOTES
         else:
             ends = bool((yield from tape.take_cut(self._syntax.endings))) or not (yield from tape.peek())
@@ -171,6 +182,20 @@ class TaggedArguments:
         tape.seek(here)
         self._has_strays |= not ends
         return ends
+
+    def _at_call_closer(self) -> Reading[bool]:
+        """Whether a block's closer is next. A misspelt one just before it is passed."""
+        tape, here = self._tape, self._tape.offset
+        if not (yield from tape.look(self._syntax.markers)):
+            misspelt = yield from tape.take(ANY_CLOSING_TAG)
+            if misspelt and not _PARAMETER_LIKE.search(tape.since(here)):
+                yield from tape.run(SPACE)
+            else:
+                tape.seek(here)
+        if role_of((yield from tape.look(self._syntax.markers))) is Role.CLOSE:
+            return True
+        tape.seek(here)
+        return False
 
     def _after_closers(self) -> Reading[str]:
         """Pass a call's closer and its wrappers', and return the character after them."""

@@ -45,9 +45,10 @@ class Raw:
 
 
 class Members(dict[str, Any]):
-    """An object. `source` is the text it was read from, if that was valid JSON."""
+    """An object, with the text it was read from where that is known."""
 
     source = ""
+    is_json = False
 
 
 type Value = str | bool | Number | Raw | list[Any] | dict[str, Any] | None
@@ -64,8 +65,8 @@ def members(pairs: list[tuple[str, Value]]) -> Members:
 
 def dump(value: Value) -> str:
     match value:
-        case Members(source=source) if source:
-            return source
+        case Members(is_json=True):
+            return value.source
         case dict():
             return "{" + ", ".join(f"{dump(key)}: {dump(item)}" for key, item in value.items()) + "}"
         case list():
