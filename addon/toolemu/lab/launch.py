@@ -7,15 +7,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 SERVE = (sys.executable, "-P", "-m", "toolemu", "serve")
 
 _LISTENING = re.compile(r"listening at \S*?:(\d+)")
+_COMPLAINT = re.compile(r"(?<=toolemu: ).*|failed to listen .*")
 _START_SECONDS = 60
 _STOP_SECONDS = 10
+_PRIVATE = 0o600
 
 
 class LaunchError(Exception):
@@ -45,26 +47,31 @@ def running_proxy(
     env: Mapping[str, str] | None = None,
 ) -> Iterator[RunningProxy]:
     command = [*program, "--listen-port", "0", *(["--upstream", upstream] if upstream else []), *arguments]
-    with tempfile.TemporaryDirectory(prefix="toolemu-") as scratch:
-        log_path = log_path or Path(scratch) / "proxy.log"
+    with ExitStack() as stack:
+        if log_path is None:
+            log_path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="toolemu-"))) / "proxy.log"
+        log_path.touch(_PRIVATE)
+        log_path.chmod(_PRIVATE)
         with log_path.open("wb") as log:
             process = subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,  # never written to: its end tells an addon that we are gone
                 stdout=log,
                 stderr=log,
                 env={**(os.environ if env is None else env), "PYTHONUNBUFFERED": "1"},
                 start_new_session=True,  # so that a Ctrl-C meant for another child does not reach it
             )
-        try:
-            yield RunningProxy(process, _port_of(process, log_path), log_path)
-        finally:
-            process.terminate()
-            try:
-                process.wait(_STOP_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+        stack.enter_context(process)
+        stack.callback(_stop, process)
+        yield RunningProxy(process, _port_of(process, log_path), log_path)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
 
 
 def _port_of(process: subprocess.Popen[bytes], log_path: Path) -> int:
@@ -73,11 +80,12 @@ def _port_of(process: subprocess.Popen[bytes], log_path: Path) -> int:
         has_exited = process.poll() is not None
         log = log_path.read_text(errors="replace")
         if has_exited:
-            lines = [line for line in log.splitlines() if "toolemu: " in line] or log.strip().splitlines()[
-                -1:
-            ]
-            raise LaunchError(" ".join(line.rpartition("toolemu: ")[2] for line in lines))
+            raise LaunchError(_complaint_in(log))
         if "toolemu: ready" in log and (listening := _LISTENING.search(log)):
             return int(listening[1])
         time.sleep(0.01)
     raise LaunchError(f"The proxy did not start in {_START_SECONDS} seconds.")
+
+
+def _complaint_in(log: str) -> str:
+    return " ".join(_COMPLAINT.findall(log) or log.strip().splitlines()[-1:])

@@ -1,0 +1,51 @@
+"""`toolemu env`."""
+
+import shlex
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+import click
+
+from toolemu.lab.wrap import trust
+from toolemu.lab.wrap.variables import client_variables
+
+
+@click.command()
+@click.option("-p", "--port", type=click.IntRange(1, 65535), default=8080, show_default=True)
+@click.option("--confdir", default=trust.DEFAULT_CONFDIR, show_default=True, help="The proxy's confdir.")
+def command(port: int, confdir: str) -> None:
+    """Print the variables that point a shell at a proxy that is running on 127.0.0.1.
+
+    \b
+    eval "$(toolemu env)"
+    """
+    _check_proxy(port)
+    try:
+        variables = client_variables(f"http://127.0.0.1:{port}", Path(confdir).expanduser())
+    except OSError as error:
+        raise click.ClickException(f"{error}. Is --confdir the same as the proxy's?") from error
+    for name, value in variables.items():
+        click.echo(f"export {name}={shlex.quote(value)}")
+
+
+def _check_proxy(port: int) -> None:
+    """With the wrong thing on that port, the variables would cut the shell off from the network."""
+    if _ask(port, "GET", "/.toolemu/health") != (200, b"ok"):
+        raise click.ClickException(f"toolemu is not running on port {port}. Start it with `toolemu serve`.")
+    if _ask(port, "CONNECT", f"127.0.0.1:{port}")[0] == 400:
+        message = (
+            f"That proxy is in reverse mode. Change the host in your base URL to http://127.0.0.1:{port}."
+        )
+        raise click.ClickException(message)
+
+
+def _ask(port: int, method: str, target: str) -> tuple[int, bytes]:
+    """The status, and how the body begins."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+        try:
+            connection.request(method, target)
+            response = connection.getresponse()
+            return response.status, response.read(2) if response.length else b""
+        except (OSError, HTTPException):
+            return 0, b""

@@ -1,0 +1,70 @@
+import ssl
+import subprocess
+import sys
+
+import certifi
+import pytest
+from click.testing import CliRunner
+
+from tests.support.tls import server_context
+from toolemu.cli import main
+from toolemu.lab.gateway import Answer
+from toolemu.lab.launch import running_proxy
+
+
+@pytest.fixture(scope="module")
+def awkward_confdir(tmp_path_factory):
+    return tmp_path_factory.mktemp("env") / "it's $HOME; `false`"
+
+
+@pytest.fixture(scope="module")
+def env_command(awkward_confdir):
+    with running_proxy("--set", f"confdir={awkward_confdir}", "--set", "toolemu_hosts=localhost") as proxy:
+        yield ["env", "--port", str(proxy.port), "--confdir", str(awkward_confdir)]
+
+
+def in_shell(exports, *command):
+    script = f'{exports}\nexec "$@"'
+    return subprocess.run(["sh", "-c", script, "sh", *command], capture_output=True, text=True).stdout
+
+
+def test_a_shell_reaches_the_proxy_and_trusts_it(env_command, upstream):
+    exports = CliRunner().invoke(main, env_command).stdout
+    # Only the proxy answers at this path, and the gateway does not even speak TLS.
+    url = f"https://localhost:{upstream.url.rpartition(':')[2]}/.toolemu/health"
+    fetch = f"import urllib.request; print(urllib.request.urlopen({url!r}).read())"
+    assert in_shell(f"unset no_proxy NO_PROXY\n{exports}", sys.executable, "-c", fetch) == "b'ok\\n'\n"
+
+
+def test_the_bundle_keeps_every_present_root_and_no_key(env_command, tmp_path):
+    folder = tmp_path / "folder"
+    folder.mkdir()
+    hashed, stray, beside_key = (server_context(tmp_path / name)[1] for name in "abc")
+    (folder / "0123abcd.0").write_text(hashed.read_text())
+    (folder / "stray.pem").write_text(stray.read_text())
+    roots = {
+        "SSL_CERT_DIR": str(folder),
+        "CURL_CA_BUNDLE": str(beside_key.with_name("gateway-ca.pem")),
+        "SSL_CERT_FILE": str(tmp_path / "missing.pem"),
+    }
+    exports = CliRunner().invoke(main, env_command, env=roots).stdout
+    bundle = in_shell(exports, "sh", "-c", 'cat "$NODE_EXTRA_CA_CERTS"')
+    assert [root.read_text() in bundle for root in (hashed, stray, beside_key)] == [True, False, True]
+    assert "PRIVATE KEY" not in bundle
+    assert trusted(cadata=bundle) > trusted(cafile=certifi.where())
+
+
+def trusted(**source):
+    return set(ssl.create_default_context(**source).get_ca_certs(binary_form=True))
+
+
+def test_nothing_is_printed_for_a_wrong_port_or_confdir(env_command, upstream, proxy, tmp_path):
+    upstream.say(Answer(b"<html>A server that has every page."))
+    for wrong, message in [
+        (["--port", upstream.url.rpartition(":")[2]], "toolemu is not running"),
+        (["--port", str(proxy.port)], "reverse mode"),
+        (["--confdir", str(tmp_path)], "--confdir"),
+    ]:
+        result = CliRunner().invoke(main, [*env_command, *wrong])
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert message in result.stderr
