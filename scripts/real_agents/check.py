@@ -1,0 +1,105 @@
+"""Have each agent write a file and read it back. scripts/agents runs this inside its namespaces."""
+
+import os
+import secrets
+import shutil
+import ssl
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from recipes import ANSWER, RECIPES, Recipe
+from scripted_model import FORMS, ScriptedModel
+
+from toolemu.lab.gateway import ScriptedGateway
+
+HOST = "gateway.test"  # not localhost, for which Cline skips proxies
+PORT = 8443
+_SECONDS = 180
+
+
+@click.command()
+@click.argument("runs", type=click.Path(path_type=Path))
+@click.argument("names", nargs=-1, type=click.Choice(list(RECIPES)))
+def main(runs: Path, names: tuple[str, ...]) -> None:
+    if os.getpid() != 1:
+        raise click.ClickException("Use scripts/agents. This mounts a file over /etc/hosts.")
+    shutil.rmtree(runs, ignore_errors=True)
+    runs.mkdir()
+    _name_the_gateway(runs)
+    results = [_passes(name, form, runs) for name in names or RECIPES for form in FORMS]
+    click.echo(f"The agents' output and the proxy's logs are in {runs}")
+    click.echo(f"{results.count(True)} passed, {results.count(False)} failed")
+    sys.exit(not all(results))
+
+
+def _name_the_gateway(runs: Path) -> None:
+    (runs / "hosts").write_text(f"127.0.0.1 localhost {HOST}\n")
+    subprocess.run(["mount", "--bind", runs / "hosts", "/etc/hosts"], check=True)
+    request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={HOST} -addext subjectAltName=DNS:{HOST}"
+    files = ["-keyout", "key.pem", "-out", "certificate.pem"]
+    subprocess.run([*request.split(), *files], cwd=runs, check=True, capture_output=True)
+
+
+def _passes(name: str, form: str, runs: Path) -> bool:
+    record = runs / f"{name}-{form}"
+    record.mkdir()
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(runs / "certificate.pem", runs / "key.pem")
+    # Outside the checkout, so that no agent takes that for its project.
+    with tempfile.TemporaryDirectory(dir=Path.home(), ignore_cleanup_errors=True) as home:
+        file = Path(home, "project", "hello.txt")
+        file.parent.mkdir()
+        word = secrets.token_hex(8)
+        text = f'A "quoted" \\ <b>café</b> & more\n  {word}'
+        recipe = RECIPES[name](f"https://{HOST}:{PORT}", file, text)
+        model = ScriptedModel(FORMS[form](recipe))
+        with ScriptedGateway(model, tls, PORT):
+            status = _run(recipe, file.parent, record)
+        checks = {
+            f"exit status {status}": status == 0,
+            "the file is missing or differs": file.exists() and file.read_text() == text,
+            f"{len(model.unsaid)} replies were never asked for": not model.unsaid,
+            "the model did not get the file's content back": word in model.last_result,
+            "the final answer was not shown": ANSWER in (record / "output.txt").read_text(),
+        }
+    problems = [problem for problem, is_fine in checks.items() if not is_fine]
+    click.echo(f"{name:9}{form:11}" + (f"FAILED: {'; '.join(problems)}" if problems else "passed"))
+    return not problems
+
+
+def _run(recipe: Recipe, project: Path, record: Path) -> int:
+    home = project.parent
+    for name, content in recipe.files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(content)
+    env = {
+        **{name: os.environ[name] for name in ("PATH", "LANG")},
+        "HOME": str(home),
+        "SSL_CERT_FILE": str(record.parent / "certificate.pem"),
+        **recipe.env,
+    }
+    with (record / "output.txt").open("w") as output:
+        for command in _commands(recipe, record / "proxy.log"):
+            limited = ["timeout", "--kill-after=10", str(_SECONDS), *command]
+            status = subprocess.call(
+                limited, cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+            if status:
+                return status
+    return 0
+
+
+def _commands(recipe: Recipe, log: Path) -> Iterator[list[str]]:
+    if recipe.login:
+        yield recipe.login
+    finds_host = any(name.endswith("_BASE_URL") for name in recipe.env)
+    options = [] if finds_host else ["--set", f"toolemu_hosts={HOST}"]
+    yield [sys.executable, "-m", "toolemu", "run", "--log", str(log), *options, "--", *recipe.command]
+
+
+if __name__ == "__main__":
+    main()

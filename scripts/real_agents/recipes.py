@@ -1,0 +1,131 @@
+"""How each agent is set up, and which of its tools write and read a file. docs/clients.md shows the same."""
+
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MODEL = "scripted"
+TASK = "Write hello.txt, then read it."
+ANSWER = "The file is written and read."
+
+type Call = tuple[str, dict[str, object]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    command: list[str]
+    write: Call
+    read: Call
+    finish: Call | None = None  # for an agent that does not stop at prose
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # under HOME
+    login: list[str] = field(default_factory=list)  # a command to run first
+
+
+def opencode(origin: str, file: Path, text: str) -> Recipe:
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{origin}/v1", "apiKey": "dummy"},
+        "models": {MODEL: {}},
+    }
+    switches = "DISABLE_AUTOUPDATE DISABLE_MODELS_FETCH DISABLE_DEFAULT_PLUGINS DISABLE_LSP_DOWNLOAD PURE"
+    return Recipe(
+        ["opencode", "run", "--model", f"gateway/{MODEL}", TASK],
+        write=("write", {"filePath": str(file), "content": text}),
+        read=("read", {"filePath": str(file), "limit": 5}),
+        env={f"OPENCODE_{switch}": "1" for switch in switches.split()} | {"npm_config_offline": "true"},
+        files={".config/opencode/opencode.json": json.dumps({"provider": {"gateway": provider}})},
+    )
+
+
+def codex(origin: str, file: Path, text: str) -> Recipe:
+    config = f"""
+        model = "{MODEL}"
+        model_provider = "gateway"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        features.plugins = false
+
+        [model_providers.gateway]
+        name = "gateway"
+        base_url = "{origin}/v1"
+        env_key = "GATEWAY_API_KEY"
+    """
+    return Recipe(
+        ["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", TASK],
+        write=("exec_command", {"cmd": f"printf %s {shlex.quote(text)} > {file.name}"}),
+        read=("exec_command", {"cmd": f"cat {file.name}", "max_output_tokens": 500}),
+        env={"GATEWAY_API_KEY": "dummy"},
+        files={".codex/config.toml": config},
+    )
+
+
+def claude(origin: str, file: Path, text: str) -> Recipe:
+    return Recipe(
+        ["claude", "--permission-mode", "acceptEdits", "--model", MODEL, "--print", TASK],
+        write=("Write", {"file_path": str(file), "content": text}),
+        read=("Read", {"file_path": str(file), "limit": 5}),
+        env={
+            "ANTHROPIC_BASE_URL": origin,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        },
+    )
+
+
+def qwen(origin: str, file: Path, text: str) -> Recipe:
+    settings = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+    return Recipe(
+        ["qwen", "--auth-type", "openai", "--approval-mode", "auto-edit", TASK],
+        write=("write_file", {"file_path": str(file), "content": text}),
+        read=("read_file", {"file_path": str(file), "limit": 5}),
+        env={"OPENAI_BASE_URL": f"{origin}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": MODEL},
+        files={".qwen/settings.json": json.dumps(settings)},
+    )
+
+
+def cline(origin: str, file: Path, text: str) -> Recipe:
+    settings = {"telemetryOptOut": True, "autoUpdateEnabled": False}
+    return Recipe(
+        ["cline", TASK],
+        write=("editor", {"path": str(file), "new_text": text}),
+        read=("read_files", {"files": [{"path": str(file), "end_line": 5}]}),
+        finish=("submit_and_exit", {"summary": ANSWER, "verified": True}),
+        env={"CLINE_SESSION_BACKEND_MODE": "local", "CLINE_NO_AUTO_UPDATE": "1"},
+        files={".cline/data/settings/global-settings.json": json.dumps(settings)},
+        login=["cline", "auth", "-p", "openai-compatible", "-k", "dummy", "-m", MODEL, "-b", f"{origin}/v1"],
+    )
+
+
+def continue_cli(origin: str, file: Path, text: str) -> Recipe:
+    model = {
+        "name": MODEL,
+        "provider": "openai",
+        "model": MODEL,
+        "apiBase": f"{origin}/v1",
+        "apiKey": "dummy",
+    }
+    config = {"name": "gateway", "version": "1.0.0", "schema": "v1", "models": [model]}
+    return Recipe(
+        ["cn", "--config", "../config.yaml", "--allow", "Write", "--print", TASK],
+        write=("Write", {"filepath": str(file), "content": text}),
+        read=("Read", {"filepath": str(file)}),
+        env={
+            "CONTINUE_METRICS_ENABLED": "0",
+            "CONTINUE_ALLOW_ANONYMOUS_TELEMETRY": "0",
+            "CONTINUE_CLI_AUTO_UPDATED": "1",
+        },
+        files={"config.yaml": json.dumps(config)},
+    )
+
+
+RECIPES: dict[str, Callable[[str, Path, str], Recipe]] = {
+    "opencode": opencode,
+    "codex": codex,
+    "claude": claude,
+    "qwen": qwen,
+    "cline": cline,
+    "continue": continue_cli,
+}
