@@ -61,7 +61,7 @@ class Endpoint:
 
     def chat(self, body: Json) -> Reply:
         """Send one request, streamed or not, and return its first choice."""
-        response = self._post(body)
+        response = self.post(body)
         if not response.is_success:
             raise self._refusal(response)
         try:
@@ -73,7 +73,8 @@ class Endpoint:
                 f"{self.url} did not answer with a chat completion; a base URL usually ends in /v1"
             ) from None
 
-    def _post(self, body: Json) -> httpx2.Response:
+    def post(self, body: Json) -> httpx2.Response:
+        """The reply as it came, whatever its status."""
         try:
             return httpx2.post(
                 (self._relay or self.origin) + self._path + _CHAT_PATH,
