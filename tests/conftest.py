@@ -27,6 +27,12 @@ def upstream(_gateway):
     return _gateway
 
 
+@pytest.fixture(params=["same API", "Chat only"])
+def either(request, upstream):
+    upstream.chat_only = request.param == "Chat only"
+    return upstream
+
+
 @pytest.fixture(scope="session")
 def proxy_with(_gateway, confdir):
     """A real mitmdump in front of `upstream`, shared by the tests that ask for the same options."""

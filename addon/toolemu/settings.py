@@ -51,6 +51,8 @@ class Settings(BaseModel):
     """Rounds of calls since the last user message, after which the model must answer. 0 is no limit."""
     tag: str = Field(default=DEFAULT_TAG, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")
     """The tag around a call. The tag around a result ends in _result in place of _call."""
+    system_role: bool = True
+    """Whether to use the system message. Turn it off for a gateway that silently drops it."""
     heartbeat: float = Field(default=15, gt=0)
     """Seconds of quiet in a stream before the client gets a no-op event."""
     timeout: float = Field(default=600, gt=0)

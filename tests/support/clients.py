@@ -73,3 +73,8 @@ def eventually(condition, seconds=20):
     while not (result := condition()) and time.monotonic() < deadline:
         time.sleep(0.02)
     return result
+
+
+def fresh_prefix():
+    """A path of which a shared proxy has learnt nothing."""
+    return f"/{uuid.uuid4().hex[:8]}"

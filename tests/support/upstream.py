@@ -5,7 +5,9 @@ import re
 from tests.support.replies import error, text_answer
 from toolemu.lab.gateway import Answer
 
-_CANARY = b"Call the one available tool now"
+
+def is_canary(request):
+    return b"Call the one available tool now" in request.body
 
 
 def canary_name(request):
@@ -41,7 +43,7 @@ class Upstream:
     def __call__(self, request):
         if self.chat_only and "/chat/completions" not in request.target:
             return Answer(b"404 page not found", 404, {"content-type": "text/plain"})
-        if _CANARY in request.body:
+        if is_canary(request):
             self.probes.append(request)
             reply = self.on_probe
         else:

@@ -27,7 +27,7 @@ from toolemu.exchange.route import NoRouteError, Route
 from toolemu.exchange.vocabulary import Action, Log, Reply, Signal
 from toolemu.policy.draft import Draft
 from toolemu.policy.reask import Reask, Review, Settled
-from toolemu.policy.rejections import concession, says_nothing_of_request
+from toolemu.policy.rejections import SYSTEM_ROLE, concession, says_nothing_of_request
 from toolemu.wire import Head
 
 _LINGER_SECONDS = 0.25  # after the last frame, for the body to end so that its connection can be used again
@@ -44,6 +44,10 @@ class Conversation:
         )  # a native JSON mode is the vendor's
         self._outgoing = Outgoing(route, ask, link.settings.tag, emulating=mode == "emulate")
         self._outgoing.conceded = link.knowledge.concessions.get(route.key, link.now) or frozenset()
+        if not link.settings.system_role:
+            self._outgoing.conceded |= {SYSTEM_ROLE}
+        if link.recording:
+            link.recording.conceded = self._outgoing.conceded
         self._streaming = route.client.streams(route.body)
         self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.now))
         self._bill = Bill(route, link.outcome)

@@ -48,7 +48,8 @@ class Link:
         self.upstream_open = True
         self.outcome.attempts += not probe_until
         if self.recording:
-            self.recording.attempts.append(Attempt(request, is_probe=bool(probe_until)))
+            attempt = Attempt(request, bool(probe_until), self.outcome.mode, self.outcome.translated)
+            self.recording.attempts.append(attempt)
         self.deadline = probe_until or self.now + self.settings.timeout
         head = yield
         if not isinstance(head, Head):

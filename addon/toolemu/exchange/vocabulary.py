@@ -70,6 +70,8 @@ class Outcome:
 class Attempt:
     request: Request
     is_probe: bool
+    mode: str
+    translated: bool
     inputs: list[Input] = field(default_factory=list)  # the vendor's own bytes, cut as they arrived
 
 
@@ -79,5 +81,6 @@ class Recording:
 
     request: Request
     attempts: list[Attempt] = field(default_factory=list)
+    conceded: frozenset[str] = frozenset()  # what the upstream was already known to refuse
     head: Head | None = None
     chunks: list[bytes] = field(default_factory=list)

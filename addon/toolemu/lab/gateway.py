@@ -37,6 +37,7 @@ class Answer:
     )  # an iterable goes out chunked; ConnectionError from it drops the connection
     status: int = 200
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    in_one_write: bool = False
 
 
 def json_answer(body: Any, status: int = 200) -> Answer:
@@ -122,8 +123,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        for chunk in filter(None, answer.body):
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        chunks = (b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in answer.body if chunk)
+        for data in [b"".join(chunks)] if answer.in_one_write else chunks:
+            self.wfile.write(data)
         self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_POST

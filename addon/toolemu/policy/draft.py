@@ -33,6 +33,10 @@ class Block:
     call: Call | None  # None when it can only ever be delivered as text
     fault: Fault | None = None
 
+    @property
+    def is_malformed(self) -> bool:
+        return self.fault is not None and self.fault.cause == "malformed"
+
 
 class WholeCharacters:
     """Joins an emoji that a gateway split over two deltas. A half left over would break the next request."""
@@ -49,7 +53,8 @@ class WholeCharacters:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def finish(self) -> str:
-        return "\ufffd" if self._half else ""
+        half, self._half = self._half, ""
+        return "\ufffd" if half else ""
 
 
 class Draft:
@@ -161,12 +166,17 @@ class Draft:
             elif isinstance(event, Stop):
                 self.stopped = True
             elif isinstance(event, Retract):
-                prose = [Text(item) for item in self.held if isinstance(item, str)]
-                self.held, self._live, self._full = [], self._may_show, False
-                ready += self._take(list(prose))
+                ready += self._retract()
             elif not self._full:
                 self._add(self._checked(event) if isinstance(event, Call) else self._unreadable(event))
         return ready
+
+    def _retract(self) -> list[Text | Reasoning]:
+        """The calls so far were drafts. What could not be read as a call was only text."""
+        held, self.held = self.held, []
+        self._live, self._full, self.malformed = self._may_show, False, 0
+        texts = [item if isinstance(item, str) else item.raw if item.is_malformed else "" for item in held]
+        return self._take([Text("".join(texts))])
 
     def _add(self, block: Block) -> None:
         self.held.append(block)

@@ -46,6 +46,8 @@ class Review:
         if not self._faults:
             return self._break_loop(draft)
         cause = self._faults[0].cause
+        if self._ask.json and "".join(draft.shown).strip():
+            return None  # nothing can be spliced onto half a JSON value
         if self._retries:
             self._retries -= 1
             if cause == "empty":
@@ -116,7 +118,7 @@ class Review:
 def _merged(old: list[Block], new: list[Block]) -> list[Block]:
     sound = [block.call for block in old if block.call and not block.fault]
     faulty = [block for block in old if block.fault]
-    if not sound or len(new) != len(faulty):
+    if not sound or not faulty or len(new) != len(faulty):
         return new
     # A new call to a sound call's tool may be that call reworded, unless the faulty one named that tool too.
     for was, now in zip(faulty, new, strict=True):

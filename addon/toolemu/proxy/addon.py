@@ -4,6 +4,7 @@ import logging
 import time
 
 from mitmproxy import addonmanager, connection, ctx, exceptions, http, tls, version
+from mitmproxy.proxy import server_hooks
 
 from toolemu import wire
 from toolemu.apis import api_at
@@ -69,6 +70,12 @@ class ToolEmu:
     def client_connected(self, client: connection.Client) -> None:
         self._access.check_peer(client)
         layer.allow_many_connections(client)
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        layer.close_socket(client, client)
+
+    def server_disconnected(self, ended: server_hooks.ServerConnectionHookData) -> None:
+        layer.close_socket(ended.client, ended.server)
 
     def tls_clienthello(self, hello: tls.ClientHelloData) -> None:
         self._access.choose_tunnel(hello)

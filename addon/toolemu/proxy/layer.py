@@ -276,6 +276,13 @@ def allow_many_connections(client: connection.Client) -> None:
         handler.max_conns = defaultdict(lambda: asyncio.Semaphore(_CONNECTIONS_PER_HOST))
 
 
+def close_socket(client: connection.Client, ended: connection.Connection) -> None:
+    """mitmproxy leaves a socket open when its reader is cancelled while that waits for its turn."""
+    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
+    if handler and (leftover := handler.transports.pop(ended, None)) and leftover.writer:
+        leftover.writer.close()
+
+
 def user_chose(option: str) -> bool:
     """Unlike `has_changed`, this is true of an option that was set to its default."""
     return ctx.options._options[option].value is not optmanager.unset

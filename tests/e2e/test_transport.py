@@ -1,0 +1,242 @@
+"""Each proxy mode and HTTP version, through `mitmdump -s addon/toolemu.py`, with certificate checks on."""
+
+import asyncio
+import os
+import socket
+import ssl
+import subprocess
+import threading
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx2
+import openai
+import pytest
+from mitmproxy import io
+
+from tests.support.clients import QUESTION, REQUEST, calls_of, chat, eventually, post
+from tests.support.h2_gateway import h2_gateway
+from tests.support.programs import MITMDUMP, add_address
+from tests.support.replies import block, chunk, data
+from tests.support.tls import server_context
+from toolemu.hosts import Hosts
+from toolemu.lab.gateway import SSE, Answer, ScriptedGateway
+from toolemu.lab.launch import running_proxy
+
+OSLO = block("weather", city="Oslo")
+CALLED = [("weather", {"city": "Oslo"})]
+MODES = ["regular", "reverse", "upstream proxy"]
+
+
+@pytest.fixture(scope="module")
+def world(_gateway, confdir, tmp_path_factory):
+    """TLS gateways for HTTP/1.1 and HTTP/2, and a way to start proxies that trust them."""
+    folder = tmp_path_factory.mktemp("tls")
+    (h1_tls, authority), (h2_tls, _) = server_context(folder), server_context(folder)
+    with ExitStack() as stack:
+        running = {}
+
+        def proxy(*arguments, trusting=True):
+            trust = ["--set", f"ssl_verify_upstream_trusted_ca={authority}"] * trusting
+            arguments = ("--set", f"confdir={confdir}", *trust, *arguments)
+            if arguments not in running:
+                running[arguments] = stack.enter_context(running_proxy(*arguments, program=MITMDUMP))
+            return running[arguments]
+
+        yield SimpleNamespace(
+            urls={
+                "HTTP/1.1": stack.enter_context(ScriptedGateway(_gateway, h1_tls)).url,
+                "HTTP/2": stack.enter_context(h2_gateway(_gateway, h2_tls)),
+            },
+            proxy=proxy,
+            authority=authority,
+            proxy_authority=confdir / "mitmproxy-ca-cert.pem",
+        )
+
+
+def route(world, mode, gateway_version):
+    """The base URL, and the options of an HTTP client that reaches it."""
+    url, emulating = world.urls[gateway_version], ("--set", "toolemu_mode=emulate")
+    if mode == "reverse":
+        url, via = f"https://localhost:{world.proxy(*emulating, '--mode', f'reverse:{url}').port}", None
+    else:
+        # The next proxy lists no host, and so only tunnels.
+        chain = ["--mode", f"upstream:{world.proxy().url}"] if mode == "upstream proxy" else []
+        via = world.proxy(*emulating, "--set", "toolemu_hosts=local*", *chain).url
+    trust = ssl.create_default_context(cafile=world.proxy_authority)
+    return f"{url}/v1", {"proxy": via, "verify": trust, "trust_env": False, "timeout": 30}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("HTTP/1.1", "HTTP/1.1"), ("HTTP/2", "HTTP/2"), ("HTTP/2", "HTTP/1.1")]
+)
+def test_call_result_answer_with_a_reask(world, upstream, stream, mode, ours, theirs):
+    url, options = route(world, mode, theirs)
+    versions = set()
+    hooks = {"response": [lambda response: versions.add(response.http_version)]}
+    with httpx2.Client(**options, http2=ours == "HTTP/2", event_hooks=hooks) as http:
+        client = openai.OpenAI(base_url=url, api_key="dummy", http_client=http, max_retries=0)
+        upstream.say("Look. <function_call>{]</function_call>", OSLO, "Cold.")
+        first = chat(None, stream, client=client)
+        result = {"role": "tool", "tool_call_id": first.message.tool_calls[0].id, "content": "4"}
+        second = chat(None, stream, client=client, messages=[QUESTION, first.message, result])
+    assert (calls_of(first), second.message.content, versions) == (CALLED, "Cold.", {ours})
+    if ours == theirs:
+        assert upstream.requests[0].peer_port == upstream.requests[1].peer_port
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+@pytest.mark.parametrize("when", ["before the head", "in mid-stream"])
+def test_a_client_that_leaves_closes_a_quiet_upstream(world, upstream, mode, version, when):
+    url, options = route(world, mode, version)
+    hung_up = []
+
+    def reply(request):
+        def body():
+            yield data(chunk({"content": "Hello"}))
+            hung_up.append(request.hung_up(20))
+
+        if when == "before the head":
+            hung_up.append(request.hung_up(20))
+        return Answer(body() if when == "in mid-stream" else b"", 200, SSE)
+
+    async def leave():
+        async with httpx2.AsyncClient(**options, http2=version == "HTTP/2") as http:
+            request = http.build_request("POST", f"{url}/chat/completions", json={**REQUEST, "stream": True})
+            sending = asyncio.create_task(http.send(request, stream=True))
+            if when == "in mid-stream":
+                await anext((await sending).aiter_raw())
+            await asyncio.to_thread(eventually, lambda: upstream.requests)
+            sending.cancel()
+
+    upstream.say(reply)
+    asyncio.run(leave())
+    assert eventually(lambda: hung_up, 30) == [True]
+
+
+@pytest.mark.parametrize("theirs", ["HTTP/1.1", "HTTP/2"])
+def test_the_streams_of_one_http2_client_all_run_at_once(world, upstream, theirs):
+    url, options = route(world, "regular", theirs)
+    together = threading.Barrier(10, timeout=20)
+    upstream.say(lambda request: (together.wait(), request.json["user"])[1])
+
+    async def ask_all():
+        async with httpx2.AsyncClient(**options, http2=True) as http:
+            asks = (http.post(f"{url}/chat/completions", json={**REQUEST, "user": str(n)}) for n in range(10))
+            return [each.json()["choices"][0]["message"]["content"] for each in await asyncio.gather(*asks)]
+
+    assert asyncio.run(ask_all()) == list("0123456789")
+
+
+def test_other_hosts_are_tunnelled_with_one_hint(world, upstream):
+    upstream.say(OSLO)
+    proxy, url = world.proxy(), f"{world.urls['HTTP/1.1']}/v1/chat/completions"
+    for _ in range(2):  # trusting only the gateway's own certificate
+        httpx2.post(
+            url, json=REQUEST, proxy=proxy.url, verify=ssl.create_default_context(cafile=world.authority)
+        )
+    assert (upstream.sent, upstream.probes) == (REQUEST, [])
+    assert proxy.log().count("--set toolemu_hosts=localhost") == 1
+
+
+def test_vendor_hosts():
+    vendors = [
+        "api.openai.com",
+        "API.Anthropic.com.",
+        "w1.cn-beijing.maas.aliyuncs.com",
+        "ark.eu-west.bytepluses.com",
+    ]
+    others = ["github.com", "api.openai.com.example.com", "oss.aliyuncs.com", "notopenrouter.ai"]
+    assert [host for host in vendors + others if host in Hosts()] == vendors
+
+
+def test_plain_http_needs_no_listing(world, upstream):
+    upstream.say(OSLO)
+    response = httpx2.post(
+        f"{upstream.url}/any/prefix/chat/completions?x=1", json=REQUEST, proxy=world.proxy().url
+    )
+    assert response.json()["choices"][0]["finish_reason"] == "tool_calls"
+    assert upstream.requests[0].target == "/any/prefix/chat/completions?x=1"
+
+
+def test_an_untrusted_certificate_is_an_api_error(world, upstream):
+    response = post(world.proxy("--mode", f"reverse:{world.urls['HTTP/1.1']}", trusting=False))
+    assert (response.status_code, upstream.requests) == (502, [])
+    assert "Certificate verify failed" in response.json()["error"]["message"]
+
+
+def test_a_vendor_that_is_down_is_an_api_error_until_it_is_back(world, upstream):
+    upstream.say(OSLO)
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    proxy = world.proxy("--mode", f"reverse:http://127.0.0.1:{port}")
+    assert post(proxy).json()["error"]["code"] == "upstream_failed"
+    with ScriptedGateway(upstream, port=port):
+        assert calls_of(chat(proxy, False)) == CALLED  # on the same client connection
+
+
+@pytest.mark.skipif("ISOLATED" not in os.environ, reason="it adds an address, so it needs its own network")
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [([], None), (["--listen-host", "0.0.0.0"], 200), (["--proxyauth", "user:dummy"], 200)],
+)
+def test_peers_off_loopback_are_turned_away_unless_invited(world, arguments, status):
+    add_address("192.0.2.1")
+    proxy = world.proxy(*arguments)
+    try:
+        answered = httpx2.get(f"http://192.0.2.1:{proxy.port}/.toolemu/health").status_code
+    except httpx2.TransportError:
+        answered = None
+    assert answered == status
+    assert ("--listen-host or set --proxyauth" in proxy.log()) == (status is None)
+
+
+def test_proxyauth_guards_emulation_and_stays_off_the_upstream(world, upstream):
+    upstream.say(OSLO)
+    proxy, url = world.proxy("--proxyauth", "user:dummy"), f"{upstream.url}/v1/chat/completions"
+    assert httpx2.post(url, json=REQUEST, proxy=proxy.url).status_code == 407
+    assert "tool_calls" in httpx2.post(url, json=REQUEST, proxy=proxy.url.replace("//", "//user:dummy@")).text
+    assert not any("proxy-authorization" in seen.headers for seen in upstream.requests + upstream.probes)
+
+
+def read_flows(path):
+    with path.open("rb") as file:
+        return list(io.FlowReader(file).stream())
+
+
+def test_flow_files_with_client_replay_reading_and_server_replay(upstream, confdir, tmp_path):
+    recorded, replayed, copied = (tmp_path / name for name in ("recorded", "replayed", "copied"))
+    options = ["--set", f"confdir={confdir}", "--set", "toolemu_mode=emulate"]
+    upstream.say(OSLO)
+    with running_proxy(
+        *options[:2], "--set", "toolemu_mode=off", "-w", str(recorded), upstream=upstream.url
+    ) as proxy:
+        post(proxy, stream=True)
+
+    upstream.say("<function_call>{]</function_call>", OSLO)
+    subprocess.run([*MITMDUMP, *options, "-n", "-C", recorded, "-w", replayed], check=True, timeout=60)
+    (flow,) = read_flows(replayed)
+    assert ("tools" in upstream.sent, b'"tool_calls"' in flow.response.content) == (False, True)
+
+    upstream.reset()
+    subprocess.run([*MITMDUMP, *options, "-n", "-r", replayed, "-w", copied], check=True, timeout=60)
+    assert [each.response.content for each in read_flows(copied)] == [flow.response.content]
+    with running_proxy(*options, "-S", str(replayed), "--set", "keepserving", upstream=upstream.url) as proxy:
+        assert post(proxy, stream=True).content == flow.response.content
+    assert upstream.requests == []
+
+
+def test_other_addons_see_the_clients_side_of_the_flow(upstream, confdir, tmp_path):
+    addon = tmp_path / "other.py"
+    addon.write_text(
+        "def request(flow):\n"
+        "    flow.request.headers['x-added'] = 'yes'\n"
+        "def responseheaders(flow):\n"
+        "    flow.response.stream = lambda data: [data.replace(b'Oslo', b'Rome')] if data else []\n"
+    )
+    upstream.say(f"{'Some words. ' * 20}{OSLO}")
+    with running_proxy("--set", f"confdir={confdir}", "-s", str(addon), upstream=upstream.url) as proxy:
+        assert calls_of(chat(proxy, True)) == [("weather", {"city": "Rome"})]
+    assert upstream.requests[0].headers["x-added"] == "yes"
