@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from toolemu.cli.mistakes import Mistake
 from toolemu.events import Json
 
 if TYPE_CHECKING:
     from toolemu.lab.eval.task import Task
-
-
-class _Mistake(click.ClickException):
-    exit_code = 2  # 1 is for a model below the gate
 
 
 @click.command("eval")
@@ -63,17 +60,18 @@ def command(
     from toolemu.lab.eval import report
     from toolemu.lab.eval.proxied import evaluate
     from toolemu.lab.launch import LaunchError
+    from toolemu.proxy.capture.printable import printable
 
     chosen = {name: value for name, value in sampling.items() if value is not None}
     if chosen and not bfcl:
-        raise _Mistake(f"--{next(iter(chosen))} needs --bfcl")
+        raise Mistake(f"--{next(iter(chosen))} needs --bfcl")
     tasks = _bfcl_tasks(bfcl, only, chosen) if bfcl else _own_tasks(only)
     try:
         results = evaluate(
             Endpoint(url, key), list(dict.fromkeys(models)), tasks, _request_fields(fields), options, jobs
         )
     except (EndpointError, LaunchError) as error:
-        raise _Mistake(str(error)) from None
+        raise Mistake(printable(str(error))) from None
     if as_json:
         click.echo(json.dumps(report.as_json(results, gate), indent=2))
     else:
@@ -96,16 +94,16 @@ def _bfcl_tasks(folder: Path, only: tuple[str, ...], sampling: dict[str, int]) -
     try:
         tasks = bfcl.load(folder, list(dict.fromkeys(only)) or bfcl.DEFAULT_CATEGORIES, **sampling)
     except bfcl.NotBfcl as error:
-        raise _Mistake(str(error)) from None
+        raise Mistake(str(error)) from None
     if not tasks:
-        raise _Mistake(f"no case in {folder} is left to run; lower --skip")
+        raise Mistake(f"no case in {folder} is left to run; lower --skip")
     return tasks
 
 
 def _require_known(names: tuple[str, ...], known: list[str]) -> None:
     for name in names:
         if name not in known:
-            raise _Mistake(f"--only {name} is not one of: {', '.join(known)}")
+            raise Mistake(f"--only {name} is not one of: {', '.join(known)}")
 
 
 def _request_fields(assignments: tuple[str, ...]) -> Json:
@@ -113,7 +111,7 @@ def _request_fields(assignments: tuple[str, ...]) -> Json:
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not (name and equals):
-            raise _Mistake(f"--field {assignment} is not NAME=JSON, such as max_tokens=512")
+            raise Mistake(f"--field {assignment} is not NAME=JSON, such as max_tokens=512")
         try:
             fields[name] = json.loads(value, parse_constant=str)
         except ValueError:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from toolemu.events import Json
 from toolemu.lab.eval.runner import Result
+from toolemu.proxy.capture.printable import printable
 
 _FAILURES_SHOWN = 20
 _EXCERPT_CHARS = 160
@@ -63,7 +64,7 @@ def print_table(console: Console, results: Sequence[Result]) -> None:
 def print_report(console: Console, results: Sequence[Result], gate: int) -> None:
     print_table(console, results)
     for line in ["", *_failure_lines(results), *_verdict_lines(results, gate)]:
-        console.print(Text(line), soft_wrap=True)
+        console.print(Text(printable(line)), soft_wrap=True)
 
 
 def _score(model: str, results: Sequence[Result]) -> Score:
@@ -87,16 +88,10 @@ def _failure_lines(results: Sequence[Result]) -> list[str]:
         lines.append(f"{failure.model}, {failure.task}: {failure.problem}")
         if reply := failure.reply:
             written = " ".join(f"{call.name}({call.arguments})" for call in reply.calls) or reply.text
-            lines.append(f"    {_printable(written)}")
+            lines.append(f"    {written[:_EXCERPT_CHARS]}{'…' if len(written) > _EXCERPT_CHARS else ''}")
     if len(failures) > _FAILURES_SHOWN:
         lines.append(f"{len(failures) - _FAILURES_SHOWN} more failed; --json has every reply.")
     return [*lines, ""] if lines else []
-
-
-def _printable(text: str) -> str:
-    """One short line, with nothing in it that a terminal would obey."""
-    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:_EXCERPT_CHARS])
-    return shown + "…" if len(text) > _EXCERPT_CHARS else shown
 
 
 def _verdict_lines(results: Sequence[Result], gate: int) -> list[str]:
