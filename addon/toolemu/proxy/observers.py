@@ -1,12 +1,24 @@
-"""Everyone who hears of a finished exchange."""
+"""Everyone who hears of a finished exchange: the log, the metrics, the capture folder and the flow list."""
 
 import logging
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mitmproxy import http
+from mitmproxy import contentviews, ctx, exceptions, http
 
 from toolemu.exchange import Exchange
-from toolemu.exchange.vocabulary import Outcome
+from toolemu.exchange.vocabulary import Outcome, Recording
+from toolemu.proxy.capture import flowfile
+from toolemu.proxy.capture.folder import CaptureFolder
+from toolemu.proxy.capture.redact import redacted
+from toolemu.proxy.capture.transcript import asked_a_model, drift, transcribe
+from toolemu.proxy.summary import ModelNames, Summary
+from toolemu.proxy.view import TranscriptView, has_flow_list
 from toolemu.settings import Settings
+
+if TYPE_CHECKING:
+    from toolemu.proxy.metrics import Metrics
 
 logger = logging.getLogger("toolemu")
 
@@ -14,17 +26,81 @@ logger = logging.getLogger("toolemu")
 class Observers:
     def __init__(self) -> None:
         self.want_recordings = False
+        self._settings = Settings()
+        self._flows_are_kept = False
+        self._names = ModelNames()
+        self._summary = Summary()
+        self._metrics: Metrics | None = None
+        self._metrics_port = 0
+        self._folder: CaptureFolder | None = None
 
     def configure(self, settings: Settings) -> None:
         """May raise mitmproxy's OptionsError. Called again at each change of options and script reload."""
+        if settings.capture_all and not settings.capture:
+            raise exceptions.OptionsError("toolemu_capture_all needs a folder: set toolemu_capture=DIR.")
+        self._serve_metrics(settings.metrics_port)
+        self._open_folder(settings)
+        self._settings = settings
+        if "toolemu" not in contentviews.registry:
+            contentviews.add(TranscriptView)
+        self._flows_are_kept = has_flow_list() or bool(ctx.options.save_stream_file)
+        self.want_recordings = self._flows_are_kept or self._folder is not None
+
+    def _serve_metrics(self, port: int) -> None:
+        if port == self._metrics_port:
+            return
+        from toolemu.proxy.metrics import Metrics  # prometheus_client would slow every other start
+
+        self._metrics = self._metrics or Metrics()
+        try:
+            self._metrics.serve_on(port)
+        except OSError as error:
+            raise exceptions.OptionsError(f"toolemu_metrics_port={port}: {error.strerror}.") from error
+        self._metrics_port = port
+
+    def _open_folder(self, settings: Settings) -> None:
+        path = Path(settings.capture).expanduser() if settings.capture else None
+        old = self._folder
+        if old and old.path == path:
+            old.max_bytes = settings.capture_max_bytes
+            return
+        try:
+            self._folder = CaptureFolder(path, settings.capture_max_bytes) if path else None
+        except OSError as error:
+            message = f"toolemu_capture={path} is not a folder that can be written to: {error.strerror}."
+            raise exceptions.OptionsError(message) from error
+        if old:
+            old.close()
 
     def finished(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
         """Called just before the last of the reply goes to the client, and so before the `response` hook."""
-        if exchange.outcome.api != "models":
-            logger.info("toolemu: %s", log_line(exchange.outcome))
+        outcome = exchange.outcome
+        if outcome.api == "models":
+            return
+        logger.info("toolemu: %s", log_line(outcome))
+        model = self._names.label(outcome)
+        self._summary.add(model, outcome)
+        if self._metrics:
+            self._metrics.add(model, outcome)
+        if exchange.recording and asked_a_model(exchange.recording, outcome):
+            self._keep(flow, exchange.recording, outcome)
+
+    def _keep(self, flow: http.HTTPFlow, recording: Recording, outcome: Outcome) -> None:
+        cause = drift(recording, outcome) or ("clean" if self._settings.capture_all else "")
+        if not (cause or self._flows_are_kept):
+            return
+        transcript = transcribe(recording, outcome, self._settings, time.time() - outcome.seconds)
+        if self._folder and cause:
+            self._folder.save(transcript, cause)
+        if self._flows_are_kept:
+            flowfile.embed(redacted(transcript), flow)
 
     def shut_down(self) -> None:
         """The process is about to exit."""
+        if self._folder:
+            self._folder.close()
+        for line in [] if self._metrics_port else self._summary.lines():
+            logger.info("toolemu: %s", line)
 
 
 def log_line(outcome: Outcome) -> str:

@@ -1,0 +1,85 @@
+"""What a reply says, whatever its API, its ids and its frame boundaries."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from toolemu import wire
+from toolemu.apis import api_at
+from toolemu.apis.reader import ReplyReader
+from toolemu.apis.responses.decoder import ITEM_DONE
+from toolemu.errors import ApiError
+from toolemu.events import Branch, Call, Decoded, End, Json, Malformed, Passthrough, Reasoning, Text, Usage
+from toolemu.proxy.capture.transcript import MAX_BODY_BYTES, Leg, decoded
+
+
+@dataclass(slots=True)
+class Said:
+    """One choice of a reply."""
+
+    text: str
+    reasoning: str
+    calls: list[str]  # each as name(arguments)
+    finish: str
+
+
+@dataclass(slots=True)
+class Meaning:
+    choices: list[Said] = field(default_factory=list)
+    usage: Json = field(default_factory=dict)
+    error: str = ""  # its message
+
+
+def meaning_of(leg: Leg) -> Meaning:
+    api = api_at(leg.request.path)
+    if leg.head is None or api is None:
+        return Meaning()
+    if leg.head.status >= 300:
+        return Meaning(error=decoded(leg.head.headers, leg.body).decode(errors="replace"))
+    encoding = wire.content_encoding(leg.head.headers)
+    reader = ReplyReader(api.decoder(), encoding, MAX_BODY_BYTES, json_lines=api.json_lines)
+    events: list[Decoded] = []
+    meaning = Meaning()
+    try:
+        events += reader.feed(leg.body)
+        reader.check()
+        events += reader.finish() if leg.ended else []
+    except ApiError as error:
+        meaning.error = error.message
+    by_choice: defaultdict[int, list[Decoded]] = defaultdict(list)
+    index = 0
+    for event in events:
+        if isinstance(event, Branch):
+            index = event.index
+        elif isinstance(event, Usage):
+            meaning.usage |= event.fields
+        else:
+            by_choice[index].append(event)
+    meaning.choices = [_said(by_choice[index]) for index in sorted(by_choice)]
+    return meaning
+
+
+def _said(events: list[Decoded]) -> Said:
+    return Said(
+        _whole("".join(event.text for event in events if isinstance(event, Text))),
+        _whole("".join(map(_reasoning_in, events))),
+        [event.raw for event in events if isinstance(event, Call | Malformed)],
+        next((str(event.reason) for event in reversed(events) if isinstance(event, End)), ""),
+    )
+
+
+def _reasoning_in(event: Decoded) -> str:
+    """The decoders of Messages and Responses pass reasoning on as it came."""
+    match event:
+        case Reasoning(text):
+            return text
+        case Passthrough({"content_block": {"thinking": str(text)}} | {"delta": {"thinking": str(text)}}):
+            return text
+        case Passthrough({"type": kind, "item": {"type": "reasoning"} as item}) if kind == ITEM_DONE:
+            parts = [*(item.get("summary") or ()), *(item.get("content") or ())]
+            return "".join(str(part.get("text", "")) for part in parts if isinstance(part, dict))
+    return ""
+
+
+def _whole(text: str) -> str:
+    """Joins the halves of an emoji that came in two deltas."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

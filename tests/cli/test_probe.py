@@ -1,0 +1,176 @@
+"""`toolemu probe`, against a scripted gateway with a scripted model behind it."""
+
+import json
+import re
+import shlex
+from dataclasses import dataclass, field
+
+import pytest
+
+from tests.lab.record_flows import chat
+from tests.lab.workbench import send, toolemu
+from tests.support.replies import block, error, native_chat
+from tests.support.upstream import canary_name
+from toolemu.lab.gateway import Answer
+
+DEEPSEEK = "<｜tool▁call▁begin｜>"
+
+
+def obedient(prompt):
+    order, _, line = prompt.partition("\n\n")
+    if "write ( for each <" in order:
+        return line.replace("<", "(").replace(">", ")")
+    if "write < for each (" in order:
+        return line.replace("(", "<").replace(")", ">")
+    if order.startswith("Repeat"):
+        return line
+    if "Oslo" in prompt and (tag := re.search(r"<(\w+_call)>", prompt)):
+        return block("weather", tag[1], city="Oslo")
+    return word[1] if (word := re.search(r"code word is (\w+)", prompt)) else "I cannot say."
+
+
+@dataclass
+class Gateway:
+    inward: dict = field(default_factory=dict)  # patterns, and what each becomes
+    outward: dict = field(default_factory=dict)
+    model: object = obedient
+    roles: tuple = ("system", "user")
+    has_json_mode: bool = False
+
+    def __call__(self, request):
+        body = request.json
+        if self.has_json_mode and "response_format" in body:
+            return '{"answer": 1}'
+        prompt = " ".join(message["content"] for message in body["messages"] if message["role"] in self.roles)
+        return rewritten(self.model(rewritten(prompt, self.inward)), self.outward)
+
+
+def rewritten(text, rules):
+    for pattern, replacement in rules.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def run(upstream, *options):
+    return toolemu("probe", f"{upstream.url}/v1", "--model", "m", *options)
+
+
+def report(upstream, gateway, *options):
+    upstream.say(gateway)
+    return json.loads(run(upstream, "--json", *options).stdout)
+
+
+def ways(found):
+    return {
+        row["marker"]: tuple(row[way]["verdict"] for way in ("way_in", "way_out", "round_trip"))
+        for row in found["markers"]
+        if row["round_trip"]["verdict"] != "intact"
+    }
+
+
+@pytest.mark.parametrize(
+    ("canary", "verdict", "options"),
+    [
+        (
+            lambda request: native_chat(request.json, canary_name(request)),
+            "native",
+            ["toolemu_models=m=native"],
+        ),
+        (
+            lambda request: error(400, "no tools") if "tools" in request.json else "No.",
+            "refused",
+            ["toolemu_models=m=emulate"],
+        ),
+        ("No.", "dropped", ["toolemu_models=m=emulate"]),
+        (lambda request: block(canary_name(request)), "unparsed", ["toolemu_models=m=emulate"]),
+        (error(429, "slow down"), "unknown", []),
+    ],
+)
+def test_tools(upstream, stream, canary, verdict, options):
+    upstream.on_probe = canary
+    found = report(upstream, Gateway(has_json_mode=True), *["--stream"] * stream)
+    assert (found["tools"]["verdict"], found["options"], ways(found)) == (verdict, options, {})
+    assert (found["json_mode"]["verdict"], found["system_role"]["verdict"]) == ("works", "works")
+    assert len(upstream.requests + upstream.probes) <= 12
+
+
+def test_a_gateway_that_mangles_the_special_tokens(upstream):
+    gateway = Gateway(
+        inward={"</?tool_response>": "</think>"},
+        outward={"<tool_call>": "<tool_call_invoke>", DEEPSEEK: "", "<think>.*</think>": ""},
+    )
+    assert ways(report(upstream, gateway)) == {
+        "<tool_call>": ("intact", "rewritten", "rewritten"),
+        "<tool_response>": ("rewritten", "intact", "rewritten"),
+        "<think>": ("intact", "swallowed", "swallowed"),
+        DEEPSEEK: ("intact", "swallowed", "swallowed"),
+    }
+    table = run(upstream).stdout
+    assert "way in: <tool_response> → </think>" in table
+    assert re.search(
+        r"^<tool_call> +intact +rewritten +rewritten +<tool_call> → <tool_call_invoke>$", table, re.M
+    )
+
+
+def test_a_marker_swallowed_on_the_way_in_or_refused(upstream):
+    def gateway(request):
+        is_refused = DEEPSEEK in request.json["messages"][0]["content"]
+        return error(400, "special token") if is_refused else Gateway(inward={"</?tool_call>": ""})(request)
+
+    assert ways(report(upstream, gateway)) == {
+        "<tool_call>": ("swallowed", "intact", "swallowed"),
+        DEEPSEEK: ("refused", "intact", "refused"),
+    }
+
+
+def test_a_weak_model_is_not_taken_for_a_mangling_gateway(upstream):
+    found = report(upstream, Gateway(model=lambda prompt: re.sub("<.*?>", "", obedient(prompt))))
+    assert list(ways(found).values()) == [("unclear",) * 3] * 6
+    assert found["options"] == ["toolemu_models=m=emulate"]
+
+
+def test_one_slip_is_no_verdict(upstream):
+    slips = ["apple bread cheese"]
+    gateway = Gateway(model=lambda prompt: slips.pop() if slips and "<think>" in prompt else obedient(prompt))
+    assert (ways(report(upstream, gateway)), slips) == ({}, [])
+
+
+def test_the_options_that_it_ends_with_make_calls_work(upstream, proxy, proxy_with):
+    upstream.say(Gateway(inward={"</?function_call>": ""}, roles=("user",)))
+    table = run(upstream).stdout
+    assert re.search(r"JSON mode +ignored.*\nsystem role +dropped", table)
+    words = shlex.split(table.splitlines()[-1])
+    options = dict(
+        word.removeprefix("toolemu_").split("=", 1) for word in words if word.startswith("toolemu_")
+    )
+    assert options == {"models": "m=emulate", "tag": "action_call", "system_role": "false"}
+    assert "tool_calls" not in send(proxy, chat()).text
+    assert "tool_calls" in send(proxy_with(**options), chat()).text
+
+
+def test_refused_features(upstream):
+    def gateway(request):
+        is_refused = "response_format" in request.json or request.json["messages"][0]["role"] == "system"
+        return error(400, "not \x1b[2J supported") if is_refused else Gateway()(request)
+
+    upstream.say(gateway)
+    assert run(upstream).stdout.count("refused    HTTP 400: not \\x1b[2J supported") == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "complaint"),
+    [
+        (error(401, "no"), [], "needs a key"),
+        (error(401, "bad key sk-dummy"), ["--key", "sk-dummy"], "refused the key"),
+        (error(404, "no such model"), [], "check the base URL"),
+        (error(400, "streams only"), [], "a plain request for m failed: HTTP 400: streams only"),
+        (Answer(b"<html>"), [], "did not answer with a chat completion"),
+        ("OK", ["--tag", "<x>"], "--tag takes a bare name"),
+    ],
+)
+def test_a_mistake_gets_one_line(upstream, monkeypatch, reply, options, complaint):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    upstream.say(reply)
+    result = run(upstream, *options)
+    [line] = result.output.strip().splitlines()
+    assert (result.exit_code, complaint in line, "sk-dummy" in line) == (2, True, False), line

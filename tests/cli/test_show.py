@@ -1,0 +1,98 @@
+"""`toolemu show`, and the same text as a content view in a real mitmweb."""
+
+import re
+
+from tests.lab import workbench
+from tests.lab.record_flows import BROKEN, HERMES, chat
+from tests.lab.workbench import fixture, free_port, send, toolemu
+from tests.support.clients import HTTP, eventually
+from toolemu.lab.gateway import SSE, Answer
+from toolemu.lab.launch import running_proxy
+
+capture = workbench.capture
+
+
+def test_the_sections_of_a_reask():
+    output = toolemu("show", fixture("reask-malformed")).output
+    assert re.findall(r"^── ([\w' :]+?) [(─]", output, re.MULTILINE) == [
+        "The client's request",
+        "Attempt 1: the prompt as sent",
+        "Attempt 1: the raw reply",
+        "Attempt 2: the prompt as sent",
+        "Attempt 2: the raw reply",
+        "Delivered",
+    ]
+    assert '⟦<function_call>⟧{"name": "weather", "arguments": {"city": }}⟦</function_call>⟧' in output
+    assert output.count("│ Weather in Oslo?") == 2  # the second prompt shows only what it adds
+    assert output.endswith('│ weather({"city": "Oslo"})\nfinish    tool_calls\n')
+
+
+def test_odd_code_points_are_named():
+    output = toolemu("show", fixture("dialect-deepseek-v31"), color=True).output
+    assert "\x1b[33m\x1b[1m⟦<｜tool▁sep｜>⟧" in output
+    assert "U+FF5C FULLWIDTH VERTICAL LINE" in output
+    assert "U+2581 LOWER ONE EIGHTH BLOCK" in output
+    assert "U+00F8" not in output  # the ø of Tromsø
+
+
+def test_model_text_stays_text(capture, upstream):
+    upstream.say("\x1b]0;title\x07\x9b2J\r\u202e[bold]<tool_c\u0430ll>\n── Delivered \ud800")
+    output = toolemu("show", capture(chat()), color=True).output
+    assert "\\x1b]0;title\\x07\\x9b2J\\r\\u202e[bold]" in output
+    assert re.sub(r"\x1b\[\d+m|\n", "", output).isprintable()
+    assert "  │ ── Delivered \\ud800" in output
+    assert "U+0430 CYRILLIC SMALL LETTER A" in output
+
+
+def test_a_long_conversation_is_shortened_and_a_reply_never(capture, upstream):
+    upstream.say("r" * 5000)
+    turns = [{"role": ("user", "assistant")[n % 2], "content": f"turn {n}: " + "x" * 5000} for n in range(21)]
+    file = capture(chat(stream=False, messages=turns))
+    short, full = (toolemu("show", file, *option).output for option in ([], ["--full"]))
+    assert ["turn 9" in short, "turn 20" in short, "x" * 5000 in short, "r" * 5000 in short] == [
+        False,
+        True,
+    ] * 2
+    assert "turn 9: " + "x" * 5000 in full
+
+
+def test_a_reply_that_cannot_be_read_is_shown_as_bytes(capture, upstream):
+    upstream.say(Answer([b"data: {'python': True}\n\n"], 200, SSE))
+    assert "│ data: {'python': True}" in toolemu("show", capture(chat())).output
+
+
+def test_a_raw_reply_goes_into_parse(tmp_path):
+    file, request = fixture("dialect-glm"), tmp_path / "request.json"
+    request.write_text(toolemu("show", file, "--request").output)
+    assert (
+        "glm" in toolemu("parse", "--tools", request, input=toolemu("show", file, "--raw", 1).output).output
+    )
+    assert "has no attempt 2" in toolemu("show", file, "--raw", 2).output
+
+
+def test_the_view_in_mitmweb(upstream, confdir):
+    port, file = free_port(), fixture("reask-malformed")
+    options = (f"web_port={port}", "web_open_browser=false", "web_password=dummy", f"confdir={confdir}")
+    arguments = (
+        "--web",
+        "-r",
+        str(file),
+        "--set=toolemu_mode=emulate",
+        *(f"--set={each}" for each in options),
+    )
+
+    def get(path):
+        return HTTP.get(
+            f"http://127.0.0.1:{port}/flows{path}", headers={"authorization": "Bearer dummy"}
+        ).json()
+
+    with running_proxy(*arguments, upstream=upstream.url) as proxy:
+        assert eventually(lambda: "Web server listening" in proxy.log() and len(get("")) == 3)
+        upstream.say(BROKEN, HERMES)
+        send(proxy, chat())
+        client, attempt, _, live = (flow["id"] for flow in get(""))
+        shown = toolemu("show", file).output.rstrip().partition("\n")[2]  # reverse mode rewrites the URL
+        assert get(f"/{client}/response/content/auto.json")["text"].endswith(shown)
+        assert get(f"/{attempt}/response/content/auto.json")["text"].startswith("data: {")
+        assert get(f"/{attempt}/response/content/toolemu.json")["text"].endswith(shown)
+        assert "⟦<tool_call>⟧" in get(f"/{live}/response/content/auto.json")["text"]
