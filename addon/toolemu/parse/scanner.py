@@ -14,6 +14,7 @@ from toolemu.parse.tape import BLANKS, QUOTES, SPACE, Reading
 # `func` begins the markers that are words.
 _PROSE = re.compile(rf"[`~{{]|\[\{{|{MARKER_START.pattern}|f(?=unct|(?:u|un|unc)?\Z)")
 _BRACES = re.compile(r"\}*")
+_LIST_OF_OBJECTS = Markers.of("[{")
 _STRIKE = Markers.of("<s>")
 _HTML_CODE = ("<code>", "<pre>", "<!--")
 
@@ -204,7 +205,7 @@ class Scanner:
         """Calls need no opener if they are the whole reply, or if their closer shows that it was lost."""
         tape = self._tape
         start = read_to = tape.offset
-        is_object = char == "{" or (char == "[" and (yield from tape.peek_at(start + 1)) == "{")
+        is_object = char == "{" or bool((yield from tape.look(_LIST_OF_OBJECTS)))
         if is_object and not self._at_edge and (yield from opaque.set_off_example(tape)):
             return
         if self._may_call and (self._fresh or is_object):
