@@ -6,6 +6,7 @@ from typing import Any, Literal
 type Json = dict[str, Any]
 
 DEFAULT_TAG = "function_call"
+NATIVE = "native"  # the dialect of a call that the vendor parsed itself
 
 
 def result_tag(call_tag: str) -> str:

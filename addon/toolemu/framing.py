@@ -10,6 +10,7 @@ from toolemu import jsonio
 from toolemu.events import Json
 
 DONE = b"[DONE]"
+_BLANK = b" \t\r\n" + BOM_UTF8
 
 
 class ErrorPayload(bytes):
@@ -56,8 +57,8 @@ class Framer:
         return [rest] if self._whole else self._read([rest, b""])
 
     def _sniff(self, data: bytes) -> bytes:
-        start = data.removeprefix(BOM_UTF8).lstrip()
-        if start == b"{" or BOM_UTF8.startswith(start):
+        start = data.lstrip(_BLANK)
+        if start in (b"", b"{"):
             self._opening = start
             return b""
         self._opening = None

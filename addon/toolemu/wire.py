@@ -46,7 +46,9 @@ class Request:
     def credential_hash(self) -> bytes:
         secrets = [value for name, value in self.headers if is_credential(name.decode("latin-1"))]
         if self.query:
-            secrets += [value.encode() for name, value in parse_qsl(self.query) if is_credential(name)]
+            secrets += [
+                value.encode(errors="replace") for name, value in parse_qsl(self.query) if is_credential(name)
+            ]
         return hashlib.sha256(b"\0".join(sorted(secrets))).digest()
 
 

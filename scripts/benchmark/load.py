@@ -109,12 +109,10 @@ def load(streams: int, requests: int) -> None:
     """Many streams at once, then mixed requests of which a tenth are aborted."""
     with ScriptedGateway(_script) as gateway, running_proxy(upstream=gateway.url) as proxy:
         process = psutil.Process(proxy.process.pid)
-        idle_files, before, began = process.num_fds(), cpu_seconds(process.pid), time.monotonic()
+        idle_files, before = process.num_fds(), cpu_seconds(process.pid)
         results = asyncio.run(_at_once(proxy.url, streams))
         cpu, deltas = cpu_seconds(process.pid) - before, len(_TEXTS["slow"]) / 4
-        print(
-            f"{streams} streams of {_TOKENS_A_SECOND} deltas a second, in {time.monotonic() - began:.0f} s: {results}"
-        )
+        print(f"{streams} streams of {_TOKENS_A_SECOND} deltas a second: {dict(results)}")
         print(
             f"By its CPU time, one core holds {streams * deltas / _TOKENS_A_SECOND / cpu:.0f} such streams."
         )

@@ -103,7 +103,8 @@ def _start(
 
 def _round(work: Workload, script: Script, contender: Contender, http: httpx2.Client, seconds: float) -> None:
     body, url = json.dumps(work.request()).encode(), f"{contender.url}/v1{APIS[work.api].suffix}"
-    replies, latencies = [], []
+    replies: list[bytes] = []
+    latencies = []
 
     def spent() -> float:
         return cpu_seconds(contender.pid) if contender.pid else 0.0

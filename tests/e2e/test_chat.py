@@ -98,6 +98,20 @@ def test_prose_streams_at_once_and_a_call_waits_with_heartbeats(proxy_with, upst
     assert fragment == {"index": 0, "function": {"arguments": '{"city": "Oslo"}'}}
 
 
+def test_heartbeats_start_while_the_upstream_sends_only_comments(proxy_with, upstream):
+    heard = threading.Event()
+
+    def body():
+        yield b": queued\n\n"
+        assert heard.wait(20)
+        yield from sse(chunk({"content": OSLO})).body
+
+    upstream.say(Answer(body(), 200, SSE))
+    client = openai_client(proxy_with(mode="emulate", heartbeat=0.05))
+    events = [heard.set() or event for event in client.chat.completions.create(**REQUEST, stream=True)]
+    assert events[-1].choices[0].finish_reason == "tool_calls"
+
+
 def test_an_invented_result_stops_the_upstream(proxy, upstream):
     hung_up = []
 

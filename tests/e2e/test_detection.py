@@ -55,7 +55,7 @@ def test_a_silent_drop_works_from_the_first_request(auto, upstream, stream):
     for probe in upstream.probes:
         assert b"SECRET" not in probe.body
         assert b"weather" not in probe.body
-        assert (probe.json["max_tokens"], bool(probe.json.get("stream"))) == (256, stream)
+        assert (probe.json["max_tokens"], bool(probe.json.get("stream"))) == (1024, stream)
         assert probe.json.keys().isdisjoint({"tool_choice", "temperature"})
     assert f"probe of '{model}' at {upstream.url}: dropped (the tool added 0 prompt tokens)" in auto.log()
 

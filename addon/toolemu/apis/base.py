@@ -6,14 +6,13 @@ import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from toolemu import jsonio
 from toolemu.ask import Ask, Turn
 from toolemu.errors import ApiError
-from toolemu.events import Call, Decoded, End, Json, Malformed, Passthrough, Reasoning, Tool
+from toolemu.events import NATIVE, Call, Decoded, End, Json, Malformed, Passthrough, Reasoning, Tool
 
-NATIVE = "native"  # the dialect of a call that the vendor parsed itself
 _ALPHANUMERICS = string.ascii_letters + string.digits
 _FRAGMENT = 8192  # some clients read events into a buffer of 64 KB
 _STAND_IN = secrets.token_hex(16)
@@ -23,6 +22,14 @@ _STAND_INS = re.compile(rf'"{_STAND_IN}(\d+)"'.encode())
 def new_id() -> str:
     """Nine alphanumerics, the one form of call id that every vendor takes back."""
     return "".join([_ALPHANUMERICS[byte % len(_ALPHANUMERICS)] for byte in secrets.token_bytes(9)])
+
+
+def count_in(usage: Json, *path: str) -> int:
+    """A token count. One that is missing, or is no number, is 0."""
+    value: Any = usage
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, int) else 0
 
 
 def fragments(text: str) -> list[str]:
@@ -36,7 +43,7 @@ def raw_input(call: Call) -> str:
 
 
 def native_call(name: str, arguments: str, call_id: str, extra: Json | None = None) -> Call | Malformed:
-    if not name or jsonio.object_in(arguments) is None:
+    if not (name and isinstance(name, str)) or jsonio.object_in(arguments) is None:
         return Malformed(
             f"{name}({arguments}", "it lacks a name, or a whole JSON object of arguments", NATIVE
         )
@@ -165,5 +172,5 @@ class Api:
 
     def tokens(self, usage: Json) -> tuple[int, int]:
         """The prompt's and the completion's."""
-        counts = {name: count for name, count in usage.items() if isinstance(count, int)}
-        return sum(counts.get(name, 0) for name in self.prompt_tokens), counts.get(self.completion_tokens, 0)
+        prompt = sum(count_in(usage, name) for name in self.prompt_tokens)
+        return prompt, count_in(usage, self.completion_tokens)

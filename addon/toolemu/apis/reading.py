@@ -12,7 +12,7 @@ from toolemu.events import Choice, Json, Tool
 _NAME = re.compile(r"""[^\s"'<>\\\x00-\x1f]{1,256}""")
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
 _TEXT_TYPES = ("text", "input_text", "output_text")
-_CANARY_TOKENS = range(256, 4097)  # room for a call, and for some reasoning before it
+_CANARY_TOKENS = range(1024, 4097)  # room for a call, and for some reasoning before it
 
 
 def expect[T](value: Any, kind: type[T], param: str) -> T:

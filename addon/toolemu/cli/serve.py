@@ -24,7 +24,9 @@ def command(upstream: str | None, web: bool, mitmdump_arguments: tuple[str, ...]
     if not any("listen-host" in argument or "listen_host" in argument for argument in mitmdump_arguments):
         arguments += ["--listen-host", "127.0.0.1"]
     if upstream:
-        arguments += ["--mode", f"reverse:{origin_of(upstream)}"]
+        origin = origin_of(upstream)
+        arguments += ["--mode", f"reverse:{origin}"]
+        click.echo(f"In your app's base URL, put the address below in place of {origin}, and keep the path.")
 
     from mitmproxy.tools.main import mitmdump, mitmweb
 

@@ -51,7 +51,7 @@ class Conversation:
         self._streaming = route.client.streams(route.body)
         self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.now))
         self._bill = Bill(route, link.outcome)
-        self._head = Head(200, ())
+        self._headers: wire.Headers = ()
         self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice
         self._draft: Draft
         self._correcting = False  # the client may have seen part of an earlier attempt
@@ -88,8 +88,11 @@ class Conversation:
     def _attempt(self, follow_up: list[Turn], model: str = "") -> Step[None]:
         link = self._link
         head = yield from self._accepted(follow_up, model)
-        if not link.encoder:
-            self._head = head
+        if not link.outcome.status:
+            self._headers = head.headers
+            if self._streaming:
+                headers = wire.for_new_body(head.headers, self._encoder.content_type)
+                link.write_with(self._encoder, Head(200, headers))
         self._drafts = {}
         self._switch_to(0)
         self._bill.next_attempt()
@@ -161,12 +164,7 @@ class Conversation:
                 self._show(self._draft.feed(event.text))
             else:
                 self._take_other(event)
-        link = self._link
-        if self._streaming and not link.encoder:
-            self._encoder.start()
-            headers = wire.for_new_body(self._head.headers, self._encoder.content_type)
-            link.open_stream(Head(200, headers), self._encoder)
-        link.flush()
+        self._link.flush()
 
     def _take_other(self, event: Decoded) -> None:
         match event:
@@ -178,6 +176,7 @@ class Conversation:
                     self._encoder.passthrough(event)
             case Envelope():
                 self._encoder.envelope(event.fields)
+                self._encoder.start()
             case Usage():
                 self._bill.add(event.fields)
             case End():
@@ -222,4 +221,4 @@ class Conversation:
             link.flush()
             link.commands.append(Action.END_STREAM)
         else:
-            link.reply(Reply(Head(200, wire.for_new_body(self._head.headers)), encoder.whole()))
+            link.reply(Reply(Head(200, wire.for_new_body(self._headers)), encoder.whole()))

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from toolemu import jsonio, wire
 from toolemu.apis.base import Api
+from toolemu.apis.reader import FRAMING_ALLOWANCE
 from toolemu.errors import ApiError
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.vocabulary import Action, Broken, Command, Input, Log, Outcome, Recording, Reply, Signal
@@ -32,6 +33,7 @@ class Exchange:
         self._link = link
         self._steps = steps
         self._began = 0.0
+        self._recorded_bytes = 0
 
     @property
     def outcome(self) -> Outcome:
@@ -53,8 +55,8 @@ class Exchange:
         """`now` is in seconds since the epoch."""
         link = self._link
         link.now = now
-        if link.recording and link.upstream_open and received not in (Signal.TICK, Signal.CLIENT_LEFT):
-            link.recording.attempts[-1].inputs.append(received)
+        if link.recording:
+            self._record_input(link.recording, received)
         try:
             if type(received) is bytes:
                 self._steps.send(received)
@@ -67,8 +69,16 @@ class Exchange:
             self._finish()
         commands, link.commands = link.commands, []
         if link.recording:
-            _record(link.recording, commands)
+            _record_output(link.recording, commands)
         return commands
+
+    def _record_input(self, recording: Recording, received: Input) -> None:
+        link = self._link
+        if link.upstream_open and received not in (Signal.TICK, Signal.CLIENT_LEFT):
+            recording.attempts[-1].inputs.append(received)
+        self._recorded_bytes += len(received) if isinstance(received, bytes) else 0
+        if self._recorded_bytes > link.settings.max_reply_bytes * FRAMING_ALLOWANCE:
+            link.recording = None  # a relayed reply has no limit of its own
 
     def _handle_other(self, received: Input) -> None:
         link = self._link
@@ -98,7 +108,7 @@ class Exchange:
         link = self._link
         error = self._as_api_error(cause)
         link.outcome.error = error.code
-        if link.encoder:
+        if link.encoder and link.outcome.status:
             link.encoder.fail(error)
             link.flush()
             link.commands.append(Action.END_STREAM)
@@ -131,7 +141,7 @@ class Exchange:
         return ApiError(500, "internal_error", message)
 
 
-def _record(recording: Recording, commands: list[Command]) -> None:
+def _record_output(recording: Recording, commands: list[Command]) -> None:
     for command in commands:
         if isinstance(command, Reply):
             recording.head, recording.chunks = command.head, [command.body]

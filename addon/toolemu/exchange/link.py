@@ -39,7 +39,8 @@ class Link:
         self.now = 0.0
         self.deadline = NEVER
         self.heartbeat_at = NEVER
-        self.encoder: Encoder | None = None  # of the stream that we write, once it is open
+        self.encoder: Encoder | None = None  # of the stream that we write
+        self._head: Head
         self.upstream_open = False
 
     def send(self, request: Request, *, probe_until: float = 0) -> Step[Head]:
@@ -95,14 +96,18 @@ class Link:
         self.outcome.status = reply.head.status
         self.commands.append(reply)
 
-    def open_stream(self, head: Head, encoder: Encoder | None = None) -> None:
+    def open_stream(self, head: Head) -> None:
         self.outcome.status = head.status
         self.commands.append(head)
-        if encoder:
-            self.encoder = encoder
-            self.heartbeat_at = self.now + self.settings.heartbeat
+
+    def write_with(self, encoder: Encoder, head: Head) -> None:
+        """The head waits for the first bytes, so that until then a failure can have its own status."""
+        self.encoder, self._head = encoder, head
+        self.heartbeat_at = self.now + self.settings.heartbeat
 
     def flush(self) -> None:
         if self.encoder and (data := self.encoder.take()):
+            if not self.outcome.status:
+                self.open_stream(self._head)
             self.commands.append(data)
             self.heartbeat_at = self.now + self.settings.heartbeat

@@ -93,9 +93,8 @@ class Route:
         if self.translated:
             error.original = None
         may_lack_route = self.client.translation and not self.translated
-        kind = (
-            NoRouteError if may_lack_route and is_missing_route(status, body, self.model) else RejectedError
-        )
+        lacks_route = may_lack_route and is_missing_route(status, body, self.model, self.client.suffix)
+        kind = NoRouteError if lacks_route else RejectedError
         return kind(reply, error, as_it_is=not self.translated and status >= 300)
 
 

@@ -29,28 +29,32 @@ def request_too_large(settings: Settings) -> ApiError:
 
 
 def open_exchange(request: Request, settings: Settings, knowledge: Knowledge, now: float) -> Exchange | None:
-    """None for a request that passes untouched."""
-    api = api_at(request.path)
+    """None for a request that passes untouched. Never raises: a failure is an exchange that says so."""
     if settings.is_off or request.is_sealed():
         return None
+    api = api_at(request.path)
     link = Link(settings, knowledge, Outcome(api.name if api else "models"))
-    if request.method == "GET" and request.path.endswith(MODELS):
-        return Exchange(CHAT, request, link, list_models(link, request))
-    if api is None:
-        return None
+    link.now = now
     try:
-        if request.method == "GET" and api is RESPONSES:
-            _check_upgrade(request, settings, knowledge, now)
-        body = _body_of(request, settings) if request.method == "POST" else None
-    except ApiError as error:
-        return Exchange(api, request, link, _refuse(error))
+        steps = _steps_for(request, api, link)
+    except Exception as error:
+        steps = _refuse(error)
+    return Exchange(api or CHAT, request, link, steps) if steps else None
+
+
+def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | None:
+    if request.method == "GET" and request.path.endswith(MODELS):
+        return list_models(link, request)
+    if request.method == "GET" and api is RESPONSES:
+        _check_upgrade(request, link)
+    if request.method != "POST" or api is None:
+        return None
+    body = _body_of(request, link.settings)
     if body is None or not api.recognises(body):
         return None
     route = Route(request, body, api)
-    if not _has_work(route, api, settings):
-        return None
     link.outcome.model = route.model
-    return Exchange(api, request, link, serve(link, route))
+    return serve(link, route) if _has_work(route, api, link.settings) else None
 
 
 def _has_work(route: Route, api: Api, settings: Settings) -> bool:
@@ -81,12 +85,12 @@ def _body_of(request: Request, settings: Settings) -> Json | None:
     return body if isinstance(body, dict) else None
 
 
-def _check_upgrade(request: Request, settings: Settings, knowledge: Knowledge, now: float) -> None:
+def _check_upgrade(request: Request, link: Link) -> None:
     """A WebSocket would carry tools past us. Clients fall back to HTTP at a 426."""
     if wire.header(request.headers, b"upgrade").lower() != "websocket":
         return
     endpoint = request.origin + request.path.removesuffix(RESPONSES.suffix)
-    known = knowledge.verdicts.at(endpoint, request.credential_hash(), now)
+    settings, known = link.settings, link.knowledge.verdicts.at(endpoint, request.credential_hash(), link.now)
     verdicts = [verdict for key, verdict in known if key.api == RESPONSES.name]
     proved_native = verdicts and all(verdict.support == "native" for verdict in verdicts)
     modes = {settings.mode, *(rule.rpartition("=")[2] for rule in settings.models)} - {"off", "native"}
@@ -94,6 +98,6 @@ def _check_upgrade(request: Request, settings: Settings, knowledge: Knowledge, n
         raise ApiError(426, "websocket_unsupported", "Tools cannot be emulated over a WebSocket. Use HTTP.")
 
 
-def _refuse(error: ApiError) -> Step[None]:
+def _refuse(error: Exception) -> Step[None]:
     yield from ()
     raise error

@@ -41,7 +41,7 @@ def serve(link: Link, route: Route) -> Step[None]:
     try:
         return (yield from _serve_on(link, route, may_leave=True))
     except (NoRouteError, _ProbeFoundNoRouteError):
-        if link.encoder:
+        if link.outcome.status:
             raise
     # A server may have Messages and lack only count_tokens, so that proves nothing.
     if not route.only_counts:

@@ -7,18 +7,19 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from toolemu import jsonio
 from toolemu.ask import Ask, PastResult
-from toolemu.events import Call, End, Malformed, Parsed, Reasoning, Retract, Stop, Text
+from toolemu.errors import ApiError
+from toolemu.events import NATIVE, Call, End, Malformed, Parsed, Reasoning, Retract, Stop, Text
 from toolemu.parse import Parser, parse
 from toolemu.policy.json_mode import Unfence, json_problem
 from toolemu.policy.loop_guard import identity
-from toolemu.policy.validate import Checker, UncheckableError
+from toolemu.policy.validate import Checker
 
 type Cause = Literal["malformed", "schema", "undeclared", "choice", "empty", "reasoning", "json", "loop"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_LISTED_TOOLS = 40
+MAX_BLOCKS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,17 +67,18 @@ class Draft:
         self.stopped = False  # the model began to invent a result
         self.answered = False  # by something that passes through, such as a refusal or an image
         self.reasoned = False
-        self.unchecked = 0
+        self.checker = Checker()
         self.malformed = 0
         self._ask = ask
         self._tag = tag
         self._may_show = self._live = live
         self._parser = Parser(ask.tools, ask.choice, tag=tag) if parsing else None
         self._unfence = Unfence() if ask.json and parsing else None
-        self._checker = Checker()
         self._text = WholeCharacters()
         self._thought = WholeCharacters()
         self._thoughts: list[str] = []
+        self._native: set[tuple[str, str]] = set()
+        self._block_count = 0
         self._full = False  # the one call that the client allows has been made
 
     @property
@@ -105,8 +107,7 @@ class Draft:
         if isinstance(event, Malformed):
             self._take([event])
         elif not self._full:
-            # A gateway that parses a call may leave its markup in the text as well.
-            self.held = [item for item in self.held if not _is_leak_of(item, event)]
+            self._native.add(identity(event))
             self._add(Block(event.raw, event) if trusted else self._checked(event))
 
     def finish(self) -> list[Text | Reasoning]:
@@ -116,6 +117,8 @@ class Draft:
         if self._unfence and (rest := self._unfence.finish()):
             self._unfence = None
             ready += self._take([Text(rest)])
+        if self._native:  # a gateway that parses a call may leave its markup in the text as well
+            self.held = [item for item in self.held if not self._is_leak(item)]
         return ready
 
     def faults(self) -> list[Fault]:
@@ -129,11 +132,7 @@ class Draft:
             return [Fault("empty", "The reply was empty.")]
         if self._ask.choice.mode == "required":
             return [Fault("choice", f"Your reply has no call. {self._demand()}")]
-        try:
-            problem = self._ask.json and json_problem(self.prose, self._ask.json, self._checker)
-        except UncheckableError:
-            self.unchecked += 1
-            return []
+        problem = self._ask.json and json_problem(self.prose, self._ask.json, self.checker)
         return [Fault("json", problem)] if problem else []
 
     def adopt_calls_in_reasoning(self) -> None:
@@ -179,6 +178,9 @@ class Draft:
         return self._take([Text("".join(texts))])
 
     def _add(self, block: Block) -> None:
+        self._block_count += 1
+        if self._block_count > MAX_BLOCKS:
+            raise ApiError(502, "too_large", f"The reply is past the limit of {MAX_BLOCKS:,} calls.")
         self.held.append(block)
         self._full = block.call is not None and not self._ask.parallel
         if block.fault:  # what follows may be replaced by another attempt
@@ -203,11 +205,7 @@ class Draft:
             )
             message = f"There is no function named {call.name!r}. The functions are: {names}."
             return Block(call.raw, call, Fault("undeclared", message))
-        try:
-            problems = self._checker.problems(jsonio.loads(call.arguments), tool.schema)
-        except (UncheckableError, ValueError, RecursionError):
-            self.unchecked += 1
-            return Block(call.raw, call)
+        problems = self.checker.problems(call.arguments, tool.schema)
         if not problems:
             return Block(call.raw, call)
         message = f"The arguments for {call.name} do not match its schema: {problems}."
@@ -229,7 +227,6 @@ class Draft:
             for part in turn.parts
         )
 
-
-def _is_leak_of(item: str | Block, native: Call) -> bool:
-    call = item.call if isinstance(item, Block) else None
-    return call is not None and call.dialect != native.dialect and identity(call) == identity(native)
+    def _is_leak(self, item: str | Block) -> bool:
+        call = item.call if isinstance(item, Block) else None
+        return call is not None and call.dialect != NATIVE and identity(call) in self._native

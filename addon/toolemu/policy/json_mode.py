@@ -47,5 +47,5 @@ def json_problem(text: str, wanted: JsonFormat, checker: Checker) -> str:
         return "Your reply is nested too deeply."
     if wanted.schema is None:
         return "" if isinstance(value, dict) else "Your reply is not a JSON object."
-    problems = checker.problems(value, wanted.schema)
+    problems = checker.problems(text, wanted.schema)
     return problems and f"Your reply does not match the JSON Schema: {problems}."

@@ -17,6 +17,11 @@ _NO_SYSTEM_ROLE = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_FORMAT = re.compile(r"format|json|schema|grammar|output_config", re.IGNORECASE)
+_NO_SUCH_ROUTE = re.compile(
+    r"(?:unknown|invalid|unexpected|unsupported|no such|no) (?:request )?(?:url|route|path|endpoint)\b"
+    r"|(?:url|route|path|endpoint)\b.{0,80} not (?:found|supported)",
+    re.IGNORECASE,
+)
 _ROUTED = re.compile(r"model|tool|function|deployment|previous.response|endpoints found", re.IGNORECASE)
 
 
@@ -32,14 +37,15 @@ def message_in(body: bytes) -> str:
         return body.decode(errors="replace")
 
 
-def is_missing_route(status: int, body: bytes, model: str) -> bool:
+def is_missing_route(status: int, body: bytes, model: str, suffix: str) -> bool:
     """A route that is there complains of the model or the tools. One that is missing has seen neither."""
-    if status not in (404, 405, 501):
+    text = body.decode(errors="replace")
+    if len(model) > 3 and model in text:
         return False
-    if jsonio.object_in(body) is None:
+    if suffix in text and _NO_SUCH_ROUTE.search(text):  # some servers say so under a 200 or a 400
         return True
-    message = message_in(body)
-    return not (_ROUTED.search(message) or (len(model) > 3 and model in message))
+    is_page = text.lstrip().startswith("<")
+    return status in (404, 405, 501) and (is_page or not _ROUTED.search(text))
 
 
 def concession(status: int, error: bytes, options: set[str]) -> str:

@@ -1,7 +1,7 @@
 """Check a value against a JSON Schema that a client wrote, which may be sloppy or hostile.
 
-No schema can make this fetch a URL, read a file, or hold the event loop for long. One that cannot
-be evaluated within those bounds leaves the value unchecked.
+No schema can make this fetch a URL, read a file, or hold the event loop for long. What cannot
+be evaluated within those bounds is left unchecked, and counted.
 """
 
 import math
@@ -34,7 +34,7 @@ _UNUSED = ("$schema", "default", "examples")
 type Keyword = Callable[[Any, Any, Any, Json], Iterator[ValidationError] | None]
 
 
-class UncheckableError(Exception):
+class _OutOfTimeError(Exception):
     pass
 
 
@@ -61,17 +61,25 @@ def _unique_items(validator: Any, wanted: bool, value: Any, schema: Json) -> Ite
         yield ValidationError("the items are not unique")
 
 
-class _Clock:
+class _Run:
+    """The state of the one check in progress, which the library gives its keywords no way to share."""
+
     deadline = 0.0
+    skipped = False
 
 
-def _within_budget(keyword: Keyword) -> Keyword:
-    def check(validator: Any, rule: Any, value: Any, schema: Json) -> Iterator[ValidationError] | None:
-        if time.thread_time() > _Clock.deadline:
-            raise TimeoutError
-        if "patternProperties" in schema or "$schema" in schema:
-            raise LookupError("a $ref led to a part that is not guarded")
-        return keyword(validator, rule, value, schema)
+def _within_bounds(keyword: Keyword) -> Keyword:
+    def check(validator: Any, rule: Any, value: Any, schema: Json) -> Iterator[ValidationError]:
+        if time.thread_time() > _Run.deadline:
+            raise _OutOfTimeError
+        try:
+            if "patternProperties" in schema or "$schema" in schema:
+                raise LookupError("a $ref led to a part that is not guarded")
+            yield from keyword(validator, rule, value, schema) or ()
+        except (_OutOfTimeError, RecursionError):
+            raise
+        except Exception:  # a bad rule raises whatever it runs into, and the others can still be checked
+            _Run.skipped = True
 
     return check
 
@@ -83,7 +91,7 @@ _KEYWORDS: dict[str, Any] = {
     "uniqueItems": _unique_items,
 }
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator, {name: _within_budget(keyword) for name, keyword in _KEYWORDS.items()}
+    Draft202012Validator, {name: _within_bounds(keyword) for name, keyword in _KEYWORDS.items()}
 )
 _NO_REMOTES: Registry[Any] = Registry()
 
@@ -120,21 +128,22 @@ class Checker:
     """Checks the values of one reply, which share one budget of time."""
 
     def __init__(self) -> None:
+        self.unchecked = 0  # values that could not be checked in full
         self._seconds_left = BUDGET_SECONDS
 
-    def problems(self, value: Any, schema: Json) -> str:
-        """What is wrong with the value, in words for the model. Empty when nothing is."""
-        began = time.thread_time()
-        _Clock.deadline = began + self._seconds_left
+    def problems(self, text: str, schema: Json) -> str:
+        """What is wrong with this JSON, in words for the model. Empty when nothing is."""
+        began, found = time.thread_time(), []
+        _Run.deadline, _Run.skipped = began + self._seconds_left, False
         try:
-            found = islice(
-                _Validator(_guarded(schema), registry=_NO_REMOTES).iter_errors(value), _MAX_PROBLEMS
-            )
-            return "; ".join(_describe(best_match([error])) for error in found)
-        except Exception as error:  # a bad schema raises whatever its keyword happens to run into
-            raise UncheckableError from error
-        finally:
-            self._seconds_left -= time.thread_time() - began
+            validator = _Validator(_guarded(schema), registry=_NO_REMOTES)
+            for error in islice(validator.iter_errors(jsonio.loads(text)), _MAX_PROBLEMS):
+                found.append(_describe(best_match([error])))
+        except Exception:
+            _Run.skipped = True
+        self._seconds_left -= time.thread_time() - began
+        self.unchecked += _Run.skipped
+        return "; ".join(found)
 
 
 def _describe(error: ValidationError) -> str:

@@ -1,33 +1,31 @@
 """Join the HTTP/1.1 chunks of one socket read, so that the layers above run once for them all."""
 
-from collections.abc import Callable
+import re
 from typing import Any
 
 import h11
 
+_NEXT_CHUNK = re.compile(rb"\r\n([0-9A-Fa-f]{1,8})\r\n")
+
 
 class JoinedChunks:
-    """Wraps one of h11's body readers."""
+    """Wraps h11's reader of a chunked body, which still gets every chunk that is not whole and plain."""
 
     def __init__(self, reader: Any) -> None:
         self.read_eof = reader.read_eof
-        self._read: Callable[[Any], h11.Event | None] = reader
-        self._next: h11.Event | h11.ProtocolError | None = None  # what ended the last run of chunks
+        self._read = reader
 
-    def __call__(self, buffer: Any) -> h11.Event | None:
-        if self._next is not None:
-            event, self._next = self._next, None
-            if isinstance(event, h11.ProtocolError):
-                raise event
+    def __call__(self, buffer: Any) -> Any:
+        event = self._read(buffer)
+        if type(event) is not h11.Data or not event.chunk_end or len(buffer) <= len(b"\r\n"):
             return event
-        first = self._read(buffer)
-        if type(first) is not h11.Data or len(buffer) <= len(b"\r\n"):
-            return first
-        pieces = [first.data]
-        try:
-            while type(following := self._read(buffer)) is h11.Data:
-                pieces.append(following.data)
-            self._next = following
-        except h11.ProtocolError as error:
-            self._next = error
+        # Each step ends where h11 now is: after a chunk's data, and before its line end.
+        rest, pieces, position = bytes(buffer), [event.data], 0
+        while (header := _NEXT_CHUNK.match(rest, position)) and (size := int(header[1], 16)):
+            start = header.end()
+            if start + size > len(rest):
+                break
+            position = start + size
+            pieces.append(rest[start:position])
+        buffer.maybe_extract_at_most(position)
         return h11.Data(b"".join(pieces))

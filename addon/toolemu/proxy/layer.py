@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol
 
-from mitmproxy import connection, ctx, http, optmanager
+from mitmproxy import addonmanager, connection, ctx, exceptions, http, optmanager
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layers import http as stock
 from mitmproxy.proxy.layers.http import _http1
@@ -50,7 +50,7 @@ class _Job:
     exchange: Exchange
     attempt: "_Attempt | None" = None
     response: http.Response | None = None
-    is_direct: bool = False  # whether data may skip the client's stream, as no addon wants to see it
+    is_direct: bool = False  # whether data may go straight to the socket, as an HTTP/1.1 chunk
 
 
 @dataclass(slots=True, eq=False)
@@ -130,8 +130,8 @@ class Driver:
             del self.jobs[stream.stream_id]
             self._host.finished(stream.flow, exchange)
         for command in todo:
-            if type(command) is bytes and job.is_direct and not stream._paused:
-                yield stock.SendHttp(stock.ResponseData(stream.stream_id, command), stream.context.client)
+            if job.is_direct and type(command) is bytes:
+                yield commands.SendData(stream.context.client, b"%x\r\n%s\r\n" % (len(command), command))
             else:
                 yield from self._carry_out(job, command)
         if self._queued:
@@ -148,9 +148,7 @@ class Driver:
         to_client: list[Any] = []
         match command:
             case bytes():
-                # By now the `responseheaders` hooks may have run, and may have set a callback.
-                wanted = not job.response or job.response.stream is not True
-                job.is_direct = not (stream._paused or wanted or stream.context.options.store_streamed_bodies)
+                job.is_direct = _may_write_directly(stream)
                 to_client = [stock.ResponseData(stream.stream_id, command)]
             case Request():
                 self._last_id -= 1
@@ -223,6 +221,18 @@ class Driver:
         del self._attempts[attempt.stream_id], self._layer.streams[attempt.stream_id]
 
 
+def _may_write_directly(stream: Any) -> bool:
+    """Whether the `responseheaders` hooks have run, and nobody wants to see the data that follows."""
+    response = stream.flow.response
+    return (
+        not stream._paused
+        and response.stream is True
+        and stream.flow.request.is_http11
+        and response.headers.get("transfer-encoding") == "chunked"
+        and not stream.context.options.store_streamed_bodies
+    )
+
+
 def missing_names() -> list[str]:
     def exists(name: str) -> bool:
         try:
@@ -268,7 +278,24 @@ def install(host: Host) -> None:
 
     stock.HttpStream.make_server_connection = make_server_connection  # type: ignore[method-assign, assignment]
     stock.HttpStream.check_body_size = check_body_size  # type: ignore[method-assign, assignment]
+    _skip_idle_addons()
     _http1.make_body_reader = make_body_reader  # type: ignore[assignment]
+
+
+def _skip_idle_addons() -> None:
+    """Most of a request's time goes on offering each hook to some thirty addons that do not have it."""
+    manager = ctx.master.addons
+
+    async def trigger_event(event: Any) -> None:
+        for addon in manager.chain:
+            if hasattr(addon, event.name) or hasattr(addon, "addons"):
+                try:
+                    with addonmanager.safecall():
+                        await manager.invoke_addon(addon, event)
+                except exceptions.AddonHalt:
+                    return
+
+    manager.trigger_event = trigger_event  # type: ignore[method-assign]
 
 
 def allow_many_connections(client: connection.Client) -> None:

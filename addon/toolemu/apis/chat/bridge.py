@@ -1,6 +1,7 @@
 """Chat Completions as the upstream of another API's client: the half of translation that they share."""
 
 from toolemu import errors, jsonio
+from toolemu.apis.base import count_in
 from toolemu.apis.chat.decoder import FAILED, FILTERED, TOO_LONG, ChatDecoder
 from toolemu.apis.chat.request import write_message, write_tool
 from toolemu.ask import Ask, Part, PastCall, PastResult, Turn
@@ -63,8 +64,8 @@ def _messages(turn: Turn) -> list[Json]:
 
 
 def cached_tokens(usage: Json) -> int:
-    details = usage.get("prompt_tokens_details") or {}
-    return int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
+    cached = count_in(usage, "prompt_tokens_details", "cached_tokens")
+    return cached or count_in(usage, "prompt_cache_hit_tokens")
 
 
 class BridgeDecoder(ChatDecoder):

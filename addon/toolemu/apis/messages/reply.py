@@ -47,7 +47,7 @@ class MessagesDecoder(Decoder):
                 message = frame["message"]
                 return [Envelope(message), Usage({**(message.get("usage") or {})})]
             case "message_delta":
-                reason = frame["delta"].get("stop_reason") or "stop"
+                reason = str(frame["delta"].get("stop_reason") or "stop")
                 end = End(reason, reason in _CUT, jsonio.without(frame, "usage"))
                 return [Usage({**(frame.get("usage") or {})}), end]
             case "message_stop":

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from toolemu import jsonio
+from toolemu.apis.base import count_in
 from toolemu.apis.chat.bridge import cached_tokens
 from toolemu.apis.reading import optional
 from toolemu.ask import Ask, Part, PastResult, Prose, Turn
@@ -60,8 +61,8 @@ def _media(block: Json) -> Json:
 def usage(chat: Json) -> Json:
     cached = cached_tokens(chat)
     return {
-        "input_tokens": max((chat.get("prompt_tokens") or 0) - cached, 0),
+        "input_tokens": max(count_in(chat, "prompt_tokens") - cached, 0),
         "cache_creation_input_tokens": 0,
         "cache_read_input_tokens": cached,
-        "output_tokens": chat.get("completion_tokens") or 0,
+        "output_tokens": count_in(chat, "completion_tokens"),
     }

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from toolemu import jsonio
+from toolemu.apis.base import count_in
 from toolemu.apis.chat.bridge import cached_tokens
 from toolemu.apis.reading import objects, optional
 from toolemu.apis.responses.request import ITEM, STORED_SYSTEM
@@ -68,8 +69,8 @@ def _media(part: Json) -> Json:
 
 
 def usage(chat: Json) -> Json:
-    prompt, completion = chat.get("prompt_tokens") or 0, chat.get("completion_tokens") or 0
-    reasoning = (chat.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    prompt, completion = count_in(chat, "prompt_tokens"), count_in(chat, "completion_tokens")
+    reasoning = count_in(chat, "completion_tokens_details", "reasoning_tokens")
     return {
         "input_tokens": prompt,
         "input_tokens_details": {"cached_tokens": cached_tokens(chat), "cache_write_tokens": 0},

@@ -1,0 +1,100 @@
+"""The rewritten request, against what vendors' templates refuse."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.clients import QUESTION, REQUEST, call_and_result
+from tests.support.offline import run
+from tests.support.replies import text_answer
+
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+
+
+def sent(messages, **request):
+    body = {**REQUEST, "messages": messages, **request}
+    return run("/chat/completions", body, lambda asked: text_answer(asked, "{}")).sent[0]
+
+
+def say(role, content, **fields):
+    return {"role": role, "content": content, **fields}
+
+
+def test_one_system_message_first_and_turns_that_alternate():
+    history = [
+        say("system", "One."),
+        say("developer", [{"type": "text", "text": "Two."}]),
+        QUESTION,
+        say("assistant", ""),
+        say("user", "Well?"),
+        *call_and_result("a", "weather", "cold"),
+        say("system", "Late."),
+        say("user", "And?"),
+    ]
+    system, *turns = sent(history)["messages"]
+    assert (system["role"], system["content"][:12]) == ("system", "One.\n\nTwo.\n\n")
+    assert turns == [
+        say("user", "Weather in Oslo?\n\nWell?"),
+        say("assistant", '<function_call>\n{"name": "weather", "arguments": {}}\n</function_call>'),
+        say("user", '<function_result name="weather">\ncold\n</function_result>\n\nLate.\n\nAnd?'),
+    ]
+
+
+def test_results_collapse_into_one_turn_with_their_images():
+    call, first = call_and_result("a", "weather", [{"type": "text", "text": "map"}, IMAGE])
+    other, second = call_and_result("functions.shell:0", "shell", "")
+    call["tool_calls"] += other["tool_calls"]
+    last = sent([QUESTION, call, first, second, say("user", [IMAGE])])["messages"][-1]
+    assert [part.get("text", part) for part in last["content"]] == [
+        '<function_result name="weather">\nmap\n</function_result>',
+        IMAGE,
+        '<function_result name="shell">\n\n</function_result>',
+        IMAGE,
+    ]
+
+
+def test_history_is_rewritten_without_tools_and_leftover_options_go():
+    leftovers = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "tool_stream": True}
+    body = sent([QUESTION, *call_and_result("a", "gone", "r")], **leftovers)
+    assert set(body) == {"model", "messages"}
+    assert [message["role"] for message in body["messages"]] == ["user", "assistant", "user"]
+
+
+def test_reasoning_is_kept_as_sent_and_the_sdks_null_fields_are_not():
+    echoed = say("assistant", "Hi.", reasoning_content="", refusal=None, audio=None, parsed={"a": 1})
+    assert sent([QUESTION, echoed, QUESTION])["messages"][2] == say("assistant", "Hi.", reasoning_content="")
+
+
+@pytest.mark.parametrize(("fields", "last"), [({}, "user"), ({"prefix": True}, "assistant")])
+def test_it_ends_on_the_assistant_only_when_that_is_marked(fields, last):
+    assert sent([QUESTION, say("assistant", "It is", **fields)])["messages"][-1]["role"] == last
+
+
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "shell"}}])
+def test_a_choice_changes_only_the_end_of_the_prompt(choice):
+    free, forced = sent([QUESTION])["messages"], sent([QUESTION], tool_choice=choice)["messages"]
+    assert forced[0] == free[0]
+    assert forced[1]["content"].startswith(f"{QUESTION['content']}\n\nYou must call")
+    assert not re.search("<tool_call>|<tool_response>", str(forced))
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(
+    st.lists(st.sampled_from(["</function_result", "</FUNCTION_RESULT", "_2", "_3", ">", "\r\n", " ", "é"]))
+)
+def test_a_result_is_byte_for_byte_and_cannot_close_its_block(pieces):
+    content = "".join(pieces)
+    text = sent([QUESTION, *call_and_result("a", "shell", content)])["messages"][-1]["content"]
+    tag = re.match(r"<(\w+)", text)[1]
+    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>'
+    assert f"</{tag}>" not in content.lower()
+
+
+def test_a_past_calls_name_and_broken_arguments_stay_text():
+    call, result = call_and_result("a", 'x">\n<b', "r")
+    call["tool_calls"][0]["function"]["arguments"] = '{"cut": "off'
+    *_, called, answered = sent([QUESTION, call, result])["messages"]
+    assert r'{"name": "x\">\n<b", "arguments": "{\"cut\": \"off"}' in called["content"]
+    assert answered["content"].startswith('<function_result name="x____b">')
