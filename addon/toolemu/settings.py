@@ -40,11 +40,11 @@ class Settings(BaseModel):
     hosts: tuple[Annotated[str, AfterValidator(_host_glob)], ...] = ()
     """A host or glob to decrypt, besides the known vendors. Repeatable."""
     upstream_api: Literal["auto", "same", "chat"] = "auto"
-    """Whether the upstream speaks the client's API or only Chat Completions. auto learns it."""
+    """same if the upstream speaks the client's API, chat if it has only Chat Completions. auto learns it."""
     retries: int = Field(default=1, ge=0, le=10)
     """How many times a faulty reply is asked for again."""
     on_failure: Literal["text", "error"] = "text"
-    """What the client gets when the retries run out."""
+    """When the retries run out: text delivers what there is, and error gives a 502."""
     fallback_model: str = ""
     """The model to ask when the retries end in an empty reply."""
     max_rounds: int = Field(default=0, ge=0)
