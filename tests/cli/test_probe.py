@@ -11,7 +11,7 @@ from tests.lab.record_flows import chat
 from tests.lab.workbench import send, toolemu
 from tests.support.replies import block, error, native_chat
 from tests.support.upstream import canary_name
-from toolemu.lab.gateway import Answer
+from toolemu.lab.gateway import Answer, chat_answer, json_answer
 
 DEEPSEEK = "<｜tool▁call▁begin｜>"
 
@@ -26,7 +26,7 @@ def obedient(prompt):
         return line
     if "Oslo" in prompt and (tag := re.search(r"<(\w+_call)>", prompt)):
         return block("weather", tag[1], city="Oslo")
-    return word[1] if (word := re.search(r"code word is (\w+)", prompt)) else "I cannot say."
+    return word[1] if (word := re.search(r"Your name is (\w+)", prompt)) else "I cannot say."
 
 
 @dataclass
@@ -36,13 +36,16 @@ class Gateway:
     model: object = obedient
     roles: tuple = ("system", "user")
     has_json_mode: bool = False
+    counts_tokens: bool = True
 
     def __call__(self, request):
         body = request.json
         if self.has_json_mode and "response_format" in body:
             return '{"answer": 1}'
-        prompt = " ".join(message["content"] for message in body["messages"] if message["role"] in self.roles)
-        return rewritten(self.model(rewritten(prompt, self.inward)), self.outward)
+        arrived = [message for message in body["messages"] if message["role"] in self.roles]
+        prompt = rewritten(" ".join(message["content"] for message in arrived), self.inward)
+        answer = chat_answer({**body, "messages": arrived}, rewritten(self.model(prompt), self.outward))
+        return answer if self.counts_tokens else json_answer({**json.loads(answer.body), "usage": None})
 
 
 def rewritten(text, rules):
@@ -106,7 +109,7 @@ def test_a_gateway_that_mangles_the_special_tokens(upstream):
         DEEPSEEK: ("intact", "swallowed", "swallowed"),
     }
     table = run(upstream).stdout
-    assert "way in: <tool_response> → </think>" in table
+    assert "<tool_response> → </think>" in table
     assert re.search(
         r"^<tool_call> +intact +rewritten +rewritten +<tool_call> → <tool_call_invoke>$", table, re.M
     )
@@ -146,6 +149,21 @@ def test_the_options_that_it_ends_with_make_calls_work(upstream, proxy, proxy_wi
     assert options == {"models": "m=emulate", "tag": "action_call", "system_role": "false"}
     assert "tool_calls" not in send(proxy, chat()).text
     assert "tool_calls" in send(proxy_with(**options), chat()).text
+
+
+@pytest.mark.parametrize(
+    ("gateway", "verdict"),
+    [
+        (Gateway(model=lambda prompt: obedient(prompt.replace("Your name", ""))), "works"),
+        (Gateway(roles=("user",), counts_tokens=False), "dropped"),
+        (
+            Gateway(model=lambda prompt: obedient(prompt.replace("Your name", "")), counts_tokens=False),
+            "unclear",
+        ),
+    ],
+)
+def test_a_model_that_ignores_its_system_message(upstream, gateway, verdict):
+    assert report(upstream, gateway)["system_role"]["verdict"] == verdict
 
 
 def test_refused_features(upstream):

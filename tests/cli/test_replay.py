@@ -66,6 +66,13 @@ def test_the_digits_of_a_number_count(capture, upstream, tmp_path):
     assert "-number: 1.10" in toolemu("replay", file).output
 
 
+def test_a_custom_tools_text_counts(capture, upstream, tmp_path, stream):
+    upstream.say(block("sql", input="SELECT ¶"))
+    file = capture(chat(stream, tools=[{"type": "custom", "custom": {"name": "sql"}}]))
+    edited = save(tmp_path / "a.flow", with_reply_edited(file, b"\\u00b6", b"1"))
+    assert "+call: sql(SELECT 1" in toolemu("replay", edited).output
+
+
 def test_fewer_attempts_fail_and_an_update_drops_the_rest(tmp_path):
     transcript = load(fixture("reask-schema"))
     file = save(tmp_path / "a.flow", replace(transcript, upstream=(transcript.upstream[1],) * 2))

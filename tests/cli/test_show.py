@@ -91,8 +91,9 @@ def test_the_view_in_mitmweb(upstream, confdir):
         upstream.say(BROKEN, HERMES)
         send(proxy, chat())
         client, attempt, _, live = (flow["id"] for flow in get(""))
-        shown = toolemu("show", file).output.rstrip().partition("\n")[2]  # reverse mode rewrites the URL
-        assert get(f"/{client}/response/content/auto.json")["text"].endswith(shown)
+        shown = get(f"/{client}/response/content/auto.json")["text"]
+        assert "── Attempt 2: the raw reply" in shown
+        assert max(map(len, shown.splitlines())) <= 100
         assert get(f"/{attempt}/response/content/auto.json")["text"].startswith("data: {")
-        assert get(f"/{attempt}/response/content/toolemu.json")["text"].endswith(shown)
+        assert get(f"/{attempt}/response/content/toolemu.json")["text"] == shown
         assert "⟦<tool_call>⟧" in get(f"/{live}/response/content/auto.json")["text"]

@@ -1,21 +1,18 @@
-"""Records flows/ through a real mitmdump.
-
-python -m tests.lab.record_flows               flows/scripted, from a scripted gateway
-python -m tests.lab.record_flows URL [NAME…]   flows/real, from the model that scripts/real-model serves
-"""
+"""Records flows/ through a real mitmdump: `python -m tests.lab.record_flows --help`."""
 
 import gzip
 import json
 import shutil
-import sys
 import tempfile
 import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
+
 from tests.parse.samples import SAMPLES
-from tests.support.clients import HTTP, QUESTION, WEATHER, call_and_result, eventually
+from tests.support.clients import HTTP, QUESTION, WEATHER, call_and_result, eventually, tool
 from tests.support.replies import block, chunk, data, error, native_chat, pieces, sse, text_answer
 from tests.support.upstream import Upstream
 from toolemu.lab.gateway import SSE, Answer, ScriptedGateway, chat_answer
@@ -147,7 +144,10 @@ def real_cases():
     history = [QUESTION, *call_and_result("a1b2c3d4e", "weather", "4 °C, rain", city="Oslo")]
     two = [{"role": "user", "content": "What is the weather in Oslo and in Lima for the next 3 days?"}]
     greeting = [{"role": "user", "content": "Hello! Who are you?"}]
+    write = tool("write_file", path={"type": "string"}, content={"type": "string"})
+    script = [{"role": "user", "content": r'Write a.py with this one line: print(re.findall(r"\d+", "a1"))'}]
     return {
+        "chat-declined": chat(messages=script, tools=[write], **short),
         "chat-streamed": chat(**short),
         "chat-two-cities": chat(stream=False, messages=two, **short),
         "chat-after-a-result": chat(messages=history, **short),
@@ -202,18 +202,23 @@ def recorder(url, destination):
             yield record
 
 
-def main(url=None, *names):
-    if url:
-        with recorder(url, FLOWS / "real") as record:
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--real", metavar="URL", help="Record flows/real, from the server of scripts/real-model.")
+def main(names, real):
+    """Record flows/scripted from a scripted gateway: the named files, or all."""
+    if real:
+        with recorder(real, FLOWS / "real") as record:
             for name in names or real_cases():
                 record(name, "smol", real_cases()[name])
         return
-    upstream = Upstream()
+    upstream, cases = Upstream(), scripted_cases()
     with ScriptedGateway(upstream) as gateway, recorder(gateway.url, FLOWS / "scripted") as record:
-        for name, (request, *replies) in scripted_cases().items():
+        for name in names or cases:
+            request, *replies = cases[name]
             upstream.say(*map(paced, replies))
             record(name, "scripted", request)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

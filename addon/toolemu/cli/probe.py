@@ -73,7 +73,7 @@ def _lines(report: Report, url: str) -> Iterator[str]:
         )
         yield row.rstrip()
         for way, finding in (("in", passage.way_in), ("out", passage.way_out)):
-            if finding.detail:
+            if finding.detail not in ("", passage.round_trip.detail):
                 yield f"    way {way}: {printable(finding.detail)}"
     yield ""
     yield from report.notes

@@ -1,10 +1,14 @@
 """The `toolemu` content view: what `toolemu show` prints, inside mitmproxy and mitmweb."""
 
+import re
+
 from mitmproxy import contentviews, ctx, http
 from mitmproxy.flow import Flow
 
 from toolemu.proxy.capture import flowfile
 from toolemu.proxy.capture.layout import Layout
+
+_ROW = re.compile(r".{1,96}$|.{60,95} |.{96}")
 
 
 class TranscriptView(contentviews.Contentview):
@@ -18,9 +22,10 @@ class TranscriptView(contentviews.Contentview):
             if flow is None or not flowfile.role_of(flow):
                 return "toolemu recorded nothing of this flow."
             client = _listed(flow.metadata[flowfile.KEY].get("client", "")) or flow
-            return Layout().text(flowfile.transcript_of(client, _listed))
+            text = Layout().text(flowfile.transcript_of(client, _listed))
         except flowfile.FlowFileError as error:
             return f"This exchange {error}."
+        return "\n".join(map(_fitted, text.split("\n")))
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
         """It opens on the client's reply. An attempt opens on the vendor's own bytes."""
@@ -28,6 +33,11 @@ class TranscriptView(contentviews.Contentview):
         if not isinstance(notes, dict) or not isinstance(metadata.http_message, http.Response):
             return -1
         return 2 if notes.get("role") == "live" or (notes.get("role") == "client" and has_flow_list()) else -1
+
+
+def _fitted(line: str) -> str:
+    """mitmweb wraps no line, and gives an empty one no height."""
+    return "\n  ┊ ".join(_ROW.findall(line)) or " "
 
 
 def has_flow_list() -> bool:

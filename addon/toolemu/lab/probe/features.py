@@ -1,5 +1,7 @@
 """Whether tools, JSON mode and the system role work."""
 
+import secrets
+
 from toolemu import jsonio
 from toolemu.apis import CHAT
 from toolemu.exchange import Exchange
@@ -7,14 +9,16 @@ from toolemu.exchange.detect import probe
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.route import Route
 from toolemu.exchange.vocabulary import Broken, Input, Outcome, Signal
-from toolemu.lab.endpoint import RequestFailed
+from toolemu.lab.endpoint import Reply, RequestFailed
 from toolemu.lab.probe.subject import Finding, Subject
 from toolemu.policy.knowledge import Knowledge
 from toolemu.policy.rejections import says_nothing_of_request
 from toolemu.settings import Settings
 from toolemu.wire import Head, Request
 
-_CODE_WORD = "marmalade"
+_NAME, _QUESTION = "Marmalade", "What is your name?"
+_PADDING = "Keep each answer short, plain and friendly. " * 8
+_DROPPED_TOKENS = 35  # half of what the padding adds to a prompt
 
 
 def tools(subject: Subject) -> Finding:
@@ -59,19 +63,34 @@ def json_mode(subject: Subject) -> Finding:
 
 
 def system_role(subject: Subject) -> Finding:
-    secret, question = f"The code word is {_CODE_WORD}.", "What is the code word? Answer in one word."
+    """A small model may pay a system message no heed, so token counts have the last word."""
     try:
-        for _ in range(2):  # one miss may be the model's
-            if _CODE_WORD in subject.ask(question, system=secret).text.lower():
-                return Finding("works")
+        in_system = subject.ask(_QUESTION, system=_briefing())
     except RequestFailed as failure:
         return failed(failure)
+    if _knows_name(in_system):
+        return Finding("works")
     try:
-        if _CODE_WORD in subject.ask(f"{secret} {question}").text.lower():
-            return Finding("dropped", "the model knows a word from a user message, and not from a system one")
+        in_user = subject.ask(f"{_briefing()} {_QUESTION}")
     except RequestFailed as failure:
         return Finding("unknown", str(failure))
-    return Finding("unclear", "the model cannot repeat a word from a user message either")
+    counted, whole = (CHAT.tokens(reply.usage)[0] for reply in (in_system, in_user))
+    if counted and whole:
+        if whole - counted > _DROPPED_TOKENS:
+            return Finding("dropped", f"{whole - counted} of its tokens were not counted in the prompt")
+        return Finding("works", "it was counted in the prompt, though the model did not use it")
+    if _knows_name(in_user):
+        return Finding("dropped", "no token counts, but the model learns a name only from a user message")
+    return Finding("unclear", "no token counts, and the model cannot learn a name from either message")
+
+
+def _briefing() -> str:
+    # Each starts with other digits, so that no cache hides part of the token count.
+    return f"{secrets.randbelow(900_000) + 100_000}. {_PADDING}Your name is {_NAME}."
+
+
+def _knows_name(reply: Reply) -> bool:
+    return _NAME.lower() in reply.text.lower()
 
 
 def failed(failure: RequestFailed) -> Finding:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from http.client import responses
 from io import BytesIO
 from pathlib import Path
 
@@ -169,9 +170,8 @@ def _flow_of(leg: Leg, transcript: Transcript) -> http.HTTPFlow:
     line = (request.method.encode(), scheme.encode(), b"", request.target.encode(), b"HTTP/1.1")
     flow.request = http.Request(host, int(port), *line, request.headers, request.body, None, began, began)
     if leg.head:
-        flow.response = http.Response(
-            b"HTTP/1.1", leg.head.status, b"", leg.head.headers, leg.body, None, began, ended
-        )
+        status = (b"HTTP/1.1", leg.head.status, responses.get(leg.head.status, "").encode())
+        flow.response = http.Response(*status, leg.head.headers, leg.body, None, began, ended)
     if leg.broken:
         flow.error = Error(leg.broken, ended)
     flow.comment = leg.role

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from toolemu import wire
-from toolemu.apis import api_at
+from toolemu.apis import CHAT, api_at
+from toolemu.apis.chat.decoder import ChatDecoder
 from toolemu.apis.reader import ReplyReader
 from toolemu.apis.responses.decoder import ITEM_DONE
 from toolemu.errors import ApiError
@@ -29,6 +30,17 @@ class Meaning:
     error: str = ""  # its message
 
 
+class _CustomCallsToo(ChatDecoder):
+    """The exchange never reads a call to a custom tool, but it does deliver them."""
+
+    def decode(self, frame: Json) -> list[Decoded]:
+        for choice in frame.get("choices") or ():
+            for call in (choice.get("delta") or choice.get("message") or {}).get("tool_calls") or ():
+                if custom := call.get("custom"):
+                    call["function"] = {"name": custom.get("name"), "arguments": custom.get("input")}
+        return super().decode(frame)
+
+
 def meaning_of(leg: Leg) -> Meaning:
     api = api_at(leg.request.path)
     if leg.head is None or api is None:
@@ -36,7 +48,8 @@ def meaning_of(leg: Leg) -> Meaning:
     if leg.head.status >= 300:
         return Meaning(error=decoded(leg.head.headers, leg.body).decode(errors="replace"))
     encoding = wire.content_encoding(leg.head.headers)
-    reader = ReplyReader(api.decoder(), encoding, MAX_BODY_BYTES, json_lines=api.json_lines)
+    decoder = _CustomCallsToo() if api is CHAT else api.decoder()
+    reader = ReplyReader(decoder, encoding, MAX_BODY_BYTES, json_lines=api.json_lines)
     events: list[Decoded] = []
     meaning = Meaning()
     try:

@@ -5,8 +5,7 @@ from itertools import accumulate, pairwise
 
 from toolemu import compression, jsonio, wire
 from toolemu.apis import COUNT_TOKENS
-from toolemu.apis.base import NATIVE
-from toolemu.events import Json
+from toolemu.events import NATIVE, Json
 from toolemu.exchange.vocabulary import Attempt, Broken, Outcome, Recording, Signal
 from toolemu.settings import MIB, Settings
 from toolemu.wire import Head, Headers, Request
