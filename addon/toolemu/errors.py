@@ -31,8 +31,13 @@ def bad_upstream(problem: str) -> ApiError:
     return ApiError(502, "upstream_failed", f"The upstream failed: {problem}.")
 
 
-def too_large(status: int, what: str, limit: int, option: str) -> ApiError:
-    return ApiError(status, "too_large", f"{what} is past the limit of {limit:,} ({option}).")
+def too_large(status: int, what: str, limit: int, option: str, param: str | None = None) -> ApiError:
+    message = f"{what} is past the limit of {limit:,} (toolemu_{option})."
+    return ApiError(status, "too_large", message, param=param)
+
+
+def reply_too_large(limit: int) -> ApiError:
+    return too_large(502, "The size of the upstream's reply", limit, "max_reply_bytes")
 
 
 def reported(payload: Any, status: int | None = None) -> ApiError:

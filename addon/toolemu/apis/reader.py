@@ -76,7 +76,7 @@ class ReplyReader:
             or self._framer.held > limit
             or self._wire_bytes > limit * FRAMING_ALLOWANCE
         ):
-            raise errors.too_large(502, "The size of the upstream's reply", limit, "toolemu_max_reply_bytes")
+            raise errors.reply_too_large(limit)
         return events
 
     def _read(self, payloads: list[bytes]) -> list[Decoded]:

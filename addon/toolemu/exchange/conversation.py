@@ -1,5 +1,6 @@
 """Ask the model, read its reply, ask again if need be, and give the client one reply in its own API."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from toolemu import wire
@@ -24,7 +25,7 @@ from toolemu.exchange.exchange import RejectedError
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import Outgoing
 from toolemu.exchange.route import NoRouteError, Route
-from toolemu.exchange.vocabulary import Action, Log, Reply, Signal
+from toolemu.exchange.vocabulary import Action, Reply, Signal
 from toolemu.policy.draft import Draft
 from toolemu.policy.reask import Reask, Review, Settled
 from toolemu.policy.rejections import SYSTEM_ROLE, concession, says_nothing_of_request
@@ -39,9 +40,9 @@ class Conversation:
         self._link = link
         self._route = route
         self._mode = mode
-        self._ask = (
-            ask if mode == "emulate" else replace(ask, json=None)
-        )  # a native JSON mode is the vendor's
+        # A native JSON mode is the vendor's business.
+        self._ask = ask if mode == "emulate" else replace(ask, json=None)
+        self._has_one_choice = route.body.get("n") in (None, 1)
         self._outgoing = Outgoing(route, ask, link.settings.tag, emulating=mode == "emulate")
         self._outgoing.conceded = link.knowledge.concessions.get(route.key, link.now) or frozenset()
         if not link.settings.system_role:
@@ -58,7 +59,7 @@ class Conversation:
 
     def run(self) -> Step[None]:
         link = self._link
-        may_reask = self._mode == "emulate" and self._route.body.get("n") in (None, 1)
+        may_reask = self._mode == "emulate" and self._has_one_choice
         review = Review(self._ask, link.settings, may_reask=may_reask)
         follow_up: list[Turn] = []
         yield from self._attempt(follow_up)
@@ -128,9 +129,7 @@ class Conversation:
                 raise rejection
             outgoing.conceded |= {refused}
         if outgoing.conceded != known and not model:
-            link.commands.append(
-                Log(f"{route.model[:100]!r} is asked without {', '.join(sorted(outgoing.conceded))}")
-            )
+            link.log(f"{route.model[:100]!r} is asked without {', '.join(sorted(outgoing.conceded))}")
             link.knowledge.concessions.put(route.key, outgoing.conceded, link.now + link.settings.verdict_ttl)
         return head
 
@@ -142,7 +141,7 @@ class Conversation:
             if events := reader.feed(received):  # keep-alives give none, and so buy no time
                 link.deadline = link.now + timeout
                 self._take(events)
-                if self._draft.stopped and self._route.body.get("n") in (None, 1):
+                if self._draft.stopped and self._has_one_choice:
                     return
             reader.check()
             if reader.done:
@@ -152,11 +151,9 @@ class Conversation:
 
     def _linger(self) -> Step[None]:
         self._link.deadline = self._link.now + _LINGER_SECONDS
-        try:
+        with suppress(TimeoutError):
             while isinstance((yield), bytes):
                 pass
-        except TimeoutError:
-            pass
 
     def _take(self, events: list[Decoded]) -> None:
         for event in events:
@@ -187,17 +184,18 @@ class Conversation:
                 self._draft.add_native(event, trusted=self._mode != "emulate")
 
     def _switch_to(self, index: int) -> None:
+        tag, parsing = self._link.settings.tag, self._mode != "native"
         for missing in range(len(self._drafts), index + 1):
-            ask = self._ask
-            holds_json = ask.json and (ask.json.strict or ask.can_call or not self._streaming)
-            waits = self._mode == "emulate" and (
-                self._correcting or ask.choice.mode == "required" or holds_json
-            )
-            self._drafts[missing] = Draft(
-                ask, self._link.settings.tag, live=not waits, parsing=self._mode != "native"
-            )
+            self._drafts[missing] = Draft(self._ask, tag, live=not self._holds_prose(), parsing=parsing)
         self._draft = self._drafts[index]
         self._encoder.branch(index)
+
+    def _holds_prose(self) -> bool:
+        """Whether even the prose must wait for the verdict."""
+        ask = self._ask
+        if ask.json and (ask.json.strict or ask.can_call or not self._streaming):
+            return True
+        return self._correcting or (self._mode == "emulate" and ask.choice.mode == "required")
 
     def _show(self, events: list[Text | Reasoning]) -> None:
         for event in events:

@@ -15,7 +15,7 @@ from toolemu.events import Call, Decoded, End, Json, Text, Tool, Usage
 from toolemu.exchange.exchange import RejectedError
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.route import NoRouteError, Route
-from toolemu.exchange.vocabulary import Log, Signal
+from toolemu.exchange.vocabulary import Signal
 from toolemu.policy.knowledge import Probe, Verdict
 from toolemu.policy.rejections import says_nothing_of_request
 from toolemu.prompt.compose import compose
@@ -67,9 +67,8 @@ def probe(link: Link, route: Route) -> Step[Verdict]:
 
 
 def _remember(link: Link, route: Route, verdict: Verdict) -> None:
-    link.commands.append(
-        Log(f"probe of {route.model[:100]!r} at {route.request.origin}: {verdict.support} ({verdict.why})")
-    )
+    where = f"{route.model[:100]!r} at {route.request.origin}"
+    link.log(f"probe of {where}: {verdict.support} ({verdict.why})")
     if verdict.support not in ("unknown", "no route"):
         seconds = link.settings.verdict_ttl
         if verdict.support == "unclear":

@@ -8,7 +8,7 @@ from toolemu.apis.base import Api
 from toolemu.apis.reader import FRAMING_ALLOWANCE
 from toolemu.errors import ApiError
 from toolemu.exchange.link import Link, Step
-from toolemu.exchange.vocabulary import Action, Broken, Command, Input, Log, Outcome, Recording, Reply, Signal
+from toolemu.exchange.vocabulary import Action, Broken, Command, Input, Outcome, Recording, Reply, Signal
 from toolemu.wire import Head, Headers, Request
 
 
@@ -137,7 +137,7 @@ class Exchange:
             f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in reversed(frames[-6:])
         )
         message = f"toolemu failed with {type(cause).__name__} at {places}."
-        self._link.commands.append(Log(message))
+        self._link.log(message)
         return ApiError(500, "internal_error", message)
 
 

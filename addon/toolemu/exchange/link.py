@@ -15,6 +15,7 @@ from toolemu.exchange.vocabulary import (
     Broken,
     Command,
     Input,
+    Log,
     Outcome,
     Recording,
     Reply,
@@ -69,10 +70,7 @@ class Link:
                 raise self.broken(received)
             body += received
             if len(body) > self.settings.max_reply_bytes:
-                limit = self.settings.max_reply_bytes
-                raise errors.too_large(
-                    502, "The size of the upstream's reply", limit, "toolemu_max_reply_bytes"
-                )
+                raise errors.reply_too_large(self.settings.max_reply_bytes)
         return Reply(head, bytes(body))
 
     def plain(self, reply: Reply) -> bytes:
@@ -91,6 +89,9 @@ class Link:
         self.deadline = self.now + seconds
         with suppress(TimeoutError):
             yield
+
+    def log(self, message: str) -> None:
+        self.commands.append(Log(message))
 
     def reply(self, reply: Reply) -> None:
         self.outcome.status = reply.head.status

@@ -1,15 +1,15 @@
 """Which requests are ours, by the ending of the path and the shape of the body."""
 
-from toolemu import compression, errors, jsonio, wire
+from toolemu import wire
 from toolemu.apis import CHAT, RESPONSES, api_at
 from toolemu.apis.base import Api
 from toolemu.errors import ApiError
-from toolemu.events import Json
 from toolemu.exchange.exchange import Exchange
+from toolemu.exchange.limits import body_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.models import MODELS, list_models
 from toolemu.exchange.route import Route
-from toolemu.exchange.serve import serve, too_deep
+from toolemu.exchange.serve import serve
 from toolemu.exchange.vocabulary import Outcome
 from toolemu.policy.knowledge import Knowledge
 from toolemu.settings import Settings
@@ -20,12 +20,6 @@ def concerns(target: str) -> bool:
     """A first, cheap look."""
     path = wire.path_of(target)
     return api_at(path) is not None or path.endswith(MODELS)
-
-
-def request_too_large(settings: Settings) -> ApiError:
-    return errors.too_large(
-        413, "The request's size", settings.max_request_bytes, "toolemu_max_request_bytes"
-    )
 
 
 def open_exchange(request: Request, settings: Settings, knowledge: Knowledge, now: float) -> Exchange | None:
@@ -49,7 +43,7 @@ def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | No
         _check_upgrade(request, link)
     if request.method != "POST" or api is None:
         return None
-    body = _body_of(request, link.settings)
+    body = body_of(request, link.settings)
     if body is None or not api.recognises(body):
         return None
     route = Route(request, body, api)
@@ -63,26 +57,6 @@ def _has_work(route: Route, api: Api, settings: Settings) -> bool:
         return False
     may_translate = api.translation is not None and settings.upstream_api != "same"
     return may_translate or (mode != "native" and api.needs_emulation(route.body))
-
-
-def _body_of(request: Request, settings: Settings) -> Json | None:
-    try:
-        content = compression.decompress(
-            request.body, wire.content_encoding(request.headers), settings.max_request_bytes
-        )
-    except compression.CorruptError as error:
-        raise ApiError(400, "invalid_request", f"The request's body cannot be read: {error}.") from error
-    if len(content) > settings.max_request_bytes:
-        raise request_too_large(settings)
-    try:
-        body = jsonio.loads(content)
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        if b'"tools"' not in content:
-            return None
-        raise ApiError(400, "invalid_request", f"The request's body is not valid JSON: {error}.") from error
-    return body if isinstance(body, dict) else None
 
 
 def _check_upgrade(request: Request, link: Link) -> None:

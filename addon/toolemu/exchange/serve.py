@@ -2,34 +2,28 @@
 
 from dataclasses import replace
 
-from toolemu import errors, jsonio, wire
+from toolemu import jsonio, wire
 from toolemu.ask import Ask
 from toolemu.errors import ApiError
 from toolemu.events import Choice
 from toolemu.exchange.conversation import Conversation
 from toolemu.exchange.detect import probe
 from toolemu.exchange.exchange import RejectedError
+from toolemu.exchange.limits import ask_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import Outgoing
 from toolemu.exchange.relay import relay
 from toolemu.exchange.route import NoRouteError, Route
-from toolemu.exchange.vocabulary import Log, Reply
+from toolemu.exchange.vocabulary import Reply
 from toolemu.policy.loop_guard import rounds_since_user
 from toolemu.policy.rejections import says_nothing_of_request
 from toolemu.wire import Head
 
-MAX_NESTING = 200
 _BYTES_PER_TOKEN = 4
 
 
 class _ProbeFoundNoRouteError(Exception):
     pass
-
-
-def too_deep() -> ApiError:
-    return ApiError(
-        400, "too_deep", f"The request's JSON is past the limit of {MAX_NESTING} levels of nesting."
-    )
 
 
 def serve(link: Link, route: Route) -> Step[None]:
@@ -46,7 +40,7 @@ def serve(link: Link, route: Route) -> Step[None]:
     # A server may have Messages and lack only count_tokens, so that proves nothing.
     if not route.only_counts:
         chat_only.put(route.key, True, link.now + link.settings.verdict_ttl)
-        link.commands.append(Log(f"{route.request.origin} has no {route.client.suffix}: translating to Chat"))
+        link.log(f"{route.request.origin} has no {route.client.suffix}: translating to Chat")
     try:
         yield from _serve_on(link, route.via_chat())
     except RejectedError as rejected:
@@ -69,59 +63,35 @@ def _serve_on(link: Link, route: Route, *, may_leave: bool = False) -> Step[None
     try:
         return (yield from _serve_as("emulate" if verdict.needs_emulation else "native", link, route))
     except RejectedError as rejected:
-        may_have_changed = known and not known.needs_emulation and not link.outcome.status
-        if (
-            not may_have_changed
-            or isinstance(rejected, NoRouteError)
-            or says_nothing_of_request(rejected.error.status)
-        ):
+        was_native = known and not known.needs_emulation
+        if not was_native or link.outcome.status or not _may_be_refusal(rejected):
             raise
         if not (yield from probe(link, route)).needs_emulation:
             raise
     yield from _serve_as("emulate", link, route)
 
 
+def _may_be_refusal(rejected: RejectedError) -> bool:
+    return not isinstance(rejected, NoRouteError) and not says_nothing_of_request(rejected.error.status)
+
+
 def _serve_as(mode: str, link: Link, route: Route) -> Step[None]:
     link.outcome.mode = mode
     if not route.translated and (mode == "native" or (mode == "repair" and route.only_counts)):
         return (yield from relay(link, route, route.request))
-    ask = _read(link, route)
+    ask = ask_of(route, link.settings)
     if mode == "refuse":
         if ask.tools or ask.hosted:
             message = f"The model {route.model!r} does not support tools (toolemu_models)."
             raise ApiError(400, "tools_unsupported", message, param="tools")
         return (yield from _serve_as("native", link, route))
     if ask.hosted and (mode == "emulate" or route.translated):
-        link.commands.append(
-            Log(f"left out hosted tools: {', '.join(sorted({repr(k[:40]) for k in ask.hosted}))}")
-        )
+        link.log(f"left out hosted tools: {', '.join(sorted({repr(kind[:40]) for kind in ask.hosted}))}")
     if mode == "emulate" and 0 < link.settings.max_rounds <= len(rounds_since_user(ask.turns)):
         ask = replace(ask, choice=Choice("none"))
     if route.only_counts:
         return (yield from _count_tokens(link, route, ask))
     yield from Conversation(link, route, ask, mode).run()
-
-
-def _read(link: Link, route: Route) -> Ask:
-    settings = link.settings
-    if jsonio.is_deeper_than(route.body, MAX_NESTING):
-        raise too_deep()
-    ask = route.client.read(route.body)
-    if len(ask.tools) > settings.max_tools:
-        error = errors.too_large(400, "The number of 'tools'", settings.max_tools, "toolemu_max_tools")
-    elif (
-        len(route.request.body) > settings.max_tool_bytes or wire.content_encoding(route.request.headers)
-    ) and (
-        len(jsonio.encode([[tool.name, tool.description, tool.schema] for tool in ask.tools]))
-        > settings.max_tool_bytes
-    ):
-        error = errors.too_large(
-            400, "The size of 'tools'", settings.max_tool_bytes, "toolemu_max_tool_bytes"
-        )
-    else:
-        return ask
-    error.param = "tools"
-    raise error
 
 
 def _count_tokens(link: Link, route: Route, ask: Ask) -> Step[None]:

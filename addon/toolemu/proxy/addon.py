@@ -10,7 +10,7 @@ from toolemu import wire
 from toolemu.apis import api_at
 from toolemu.exchange import Exchange, concerns, open_exchange
 from toolemu.exchange.exchange import error_reply
-from toolemu.exchange.routing import request_too_large
+from toolemu.exchange.limits import request_too_large
 from toolemu.exchange.vocabulary import Reply
 from toolemu.hosts import Hosts
 from toolemu.policy.knowledge import Knowledge

@@ -307,6 +307,7 @@ def close_socket(client: connection.Client, ended: connection.Connection) -> Non
     """mitmproxy leaves a socket open when its reader is cancelled while that waits for its turn."""
     handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
     if handler and (leftover := handler.transports.pop(ended, None)) and leftover.writer:
+        ended.state = connection.ConnectionState.CLOSED
         leftover.writer.close()
 
 
