@@ -158,6 +158,19 @@ def test_the_users_proxy_is_chained(run, upstream, office):
     assert not any("proxy-authorization" in request.headers for request in upstream.requests)
 
 
+def test_the_proxys_password_stays_out_of_plain_http_in_a_tunnel(run, upstream, office):
+    script = """
+import http.client, os
+connection = http.client.HTTPConnection(os.environ["http_proxy"][7:])
+connection.set_tunnel("plain.test", 80)
+connection.request("GET", "/")
+connection.getresponse()
+"""
+    run(sys.executable, "-c", script, env=office)
+    [request] = upstream.requests
+    assert (request.headers["via"], request.headers.get("proxy-authorization")) == ("office", None)
+
+
 def test_upstream_sets_the_base_urls_and_is_chained(run, upstream, office):
     upstream.say(CALL)
     bases = ("direct:$OPENAI_BASE_URL", "$ANTHROPIC_BASE_URL/v1")
@@ -192,8 +205,9 @@ def test_the_command_has_its_own_arguments_files_and_no_proxy(run, tmp_path):
     assert (result.returncode, result.stdout, result.stderr) == (3, "given\n--set .corp\n", "")
 
 
-def test_death_by_a_signal_is_passed_up(run):
-    assert run("sh", "-c", "kill -INT $$").returncode == -signal.SIGINT
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGPIPE])
+def test_death_by_a_signal_is_passed_up(run, number):
+    assert run("sh", "-c", f"kill -{number} $$").returncode == -number
 
 
 def test_signals_are_passed_down_and_the_proxy_ends_with_the_command(start):

@@ -66,12 +66,15 @@ def command(
     base_urls = BaseUrls(upstream)
     try:
         arguments = _proxy_arguments(settings, port, base_urls)
-        with running_proxy(*arguments, log_path=_log_path(log)) as proxy:
+        log = _log_path(log)
+        with running_proxy(*arguments, log_path=log) as proxy:
             variables = client_variables(proxy.url, confdir) | base_urls.pointed_at(proxy.port)
             status = _run(words, variables)
             if proxy.process.poll() is not None:
                 _say(f"toolemu: the proxy ended before the command did. See {proxy.log_path}")
-    except (LaunchError, UnusableProxyError, OSError) as error:
+    except LaunchError as error:
+        raise _StartError(f"{error}\nLog: {log}") from error
+    except (UnusableProxyError, OSError) as error:
         raise _StartError(str(error)) from error
     if not quiet:
         _report(proxy, _repeatable(settings, upstream, port), words[0])
@@ -113,7 +116,7 @@ def _log_path(chosen: Path | None) -> Path:
 def _run(words: Sequence[str], variables: dict[str, str]) -> int:
     try:
         return child.run(words, os.environ | variables)
-    except FileNotFoundError as error:
+    except (FileNotFoundError, ValueError) as error:  # the latter for an empty name
         raise _NotFoundError(f"{words[0]}: command not found") from error
     except OSError as error:
         raise _NotExecutableError(f"{words[0]}: {error.strerror}") from error
