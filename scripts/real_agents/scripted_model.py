@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from recipes import ANSWER, Call, Recipe
-
+from scripts.real_agents.recipes import ANSWER, Call, Recipe
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
 
 _RESULT = re.compile(r"<function_result[^>]*>(.*?)</function_result>", re.DOTALL)
@@ -31,6 +30,7 @@ class ScriptedModel:
     def __init__(self, replies: list[str]) -> None:
         self.unsaid = list(replies)
         self.last_result = ""
+        self._asides_left = 10  # given prose, Cline would ask again for ever
 
     def __call__(self, request: Received) -> Answer:
         if request.target != "/v1/chat/completions":
@@ -38,10 +38,11 @@ class ScriptedModel:
         if request.headers.get("authorization") != "Bearer dummy":
             return json_answer({"error": {"message": "Wrong key."}}, 401)
         messages = request.json["messages"]
-        if "<tools>" not in _text_of(messages[0]["content"]):  # a probe, or a request for a title
-            return chat_answer(request.json, "No.")
-        if not self.unsaid:
+        if not self.unsaid or not self._asides_left:
             return json_answer({"error": {"message": "The script has ended."}}, 400)
+        if "<function_call>" not in _text_of(messages[0]["content"]):  # a probe, or a request for a title
+            self._asides_left -= 1
+            return chat_answer(request.json, "No.")
         self.last_result = "".join(_RESULT.findall(_text_of(messages[-1]["content"]))[-1:])
         return chat_answer(request.json, self.unsaid.pop(0))
 

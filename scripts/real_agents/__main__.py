@@ -1,4 +1,4 @@
-"""Have each agent write a file and read it back. scripts/agents runs this inside its namespaces."""
+"""Have each agent write a file and read it back."""
 
 import os
 import secrets
@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from recipes import ANSWER, RECIPES, Recipe
-from scripted_model import FORMS, ScriptedModel
 
+from scripts.real_agents.recipes import ANSWER, RECIPES, Recipe
+from scripts.real_agents.scripted_model import FORMS, ScriptedModel
 from toolemu.lab.gateway import ScriptedGateway
 
 HOST = "gateway.test"  # not localhost, for which Cline skips proxies
@@ -22,11 +22,12 @@ _SECONDS = 180
 
 
 @click.command()
-@click.argument("runs", type=click.Path(path_type=Path))
 @click.argument("names", nargs=-1, type=click.Choice(list(RECIPES)))
-def main(runs: Path, names: tuple[str, ...]) -> None:
+def main(names: tuple[str, ...]) -> None:
+    """Run the named agents, or all of them."""
     if os.getpid() != 1:
         raise click.ClickException("Use scripts/agents. This mounts a file over /etc/hosts.")
+    runs = Path(".cache/agents/runs").absolute()
     shutil.rmtree(runs, ignore_errors=True)
     runs.mkdir()
     _name_the_gateway(runs)
@@ -101,5 +102,4 @@ def _commands(recipe: Recipe, log: Path) -> Iterator[list[str]]:
     yield [sys.executable, "-m", "toolemu", "run", "--log", str(log), *options, "--", *recipe.command]
 
 
-if __name__ == "__main__":
-    main()
+main(prog_name="scripts/agents")

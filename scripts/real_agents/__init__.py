@@ -1,0 +1,1 @@
+"""Real coding agents against a scripted gateway. scripts/agents installs them and runs this."""
