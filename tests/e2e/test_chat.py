@@ -25,6 +25,7 @@ from tests.support.clients import (
 )
 from tests.support.replies import block, chunk, data, error, sse
 from toolemu.lab.gateway import SSE, Answer, chat_answer, json_answer
+from toolemu.prompt.compose import AFTER_RESULTS
 
 OSLO = block("weather", city="Oslo")
 DRIFT = [
@@ -46,7 +47,10 @@ def test_call_result_answer(proxy, upstream, stream):
     before, after = (request.json["messages"] for request in upstream.requests)
     assert after[: len(before)] == before
     assert [set(message) for message in after] == [{"role", "content"}] * 4
-    assert after[3]["content"] == '<function_result name="weather">\n4 °C\n</function_result>'
+    assert (
+        after[3]["content"]
+        == f'<function_result name="weather">\n4 °C\n</function_result>\n\n{AFTER_RESULTS}'
+    )
     assert "tools" not in upstream.sent
 
 

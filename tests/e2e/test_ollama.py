@@ -6,6 +6,7 @@ import pytest
 from tests.support.clients import QUESTION, WEATHER
 from tests.support.replies import block
 from toolemu.lab.gateway import json_answer
+from toolemu.prompt.compose import AFTER_RESULTS
 
 
 def ask(proxy, stream, **request):
@@ -38,7 +39,7 @@ def test_a_tool_loop_on_a_model_that_refuses_tools(proxy_with, upstream, stream)
     assert (
         ask(proxy_with(), stream, tools=[WEATHER], messages=[QUESTION, message, result])[0].content == "Cold."
     )
-    expected = '<function_result name="weather">\n4 °C\n</function_result>'
+    expected = f'<function_result name="weather">\n4 °C\n</function_result>\n\n{AFTER_RESULTS}'
     assert upstream.sent["messages"][-1] == {"role": "user", "content": expected, "images": ["AAAA"]}
 
 

@@ -11,6 +11,7 @@ from tests.support.clients import HTTP, WEATHER, frames_of, fresh_prefix
 from tests.support.replies import block, chunk, error, native_chat, responses_answer, sse
 from tests.support.upstream import canary_name
 from toolemu.lab.gateway import Answer, chat_answer
+from toolemu.prompt.compose import AFTER_RESULTS
 
 TOOL = {"type": "function", "strict": False, **WEATHER["function"]}
 OSLO = block("weather", city="Oslo")
@@ -121,7 +122,9 @@ def test_previous_response_id_where_the_upstream_keeps_state(client, upstream, s
     result = {"type": "function_call_output", "call_id": "made up", "output": "4"}
     assert respond(client, stream, previous_response_id="resp_1", input=[result]).output_text == "Cold."
     assert upstream.sent["previous_response_id"] == "resp_1"
-    assert upstream.sent["input"][0]["content"] == "<function_result>\n4\n</function_result>"
+    assert (
+        upstream.sent["input"][0]["content"] == f"<function_result>\n4\n</function_result>\n\n{AFTER_RESULTS}"
+    )
     assert "weather" in upstream.sent["instructions"]
 
 

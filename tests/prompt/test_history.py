@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.support.clients import QUESTION, REQUEST, call_and_result
 from tests.support.offline import run
 from tests.support.replies import text_answer
+from toolemu.prompt.compose import AFTER_RESULTS
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
@@ -38,7 +39,10 @@ def test_one_system_message_first_and_turns_that_alternate():
     assert turns == [
         say("user", "Weather in Oslo?\n\nWell?"),
         say("assistant", '<function_call>\n{"name": "weather", "arguments": {}}\n</function_call>'),
-        say("user", '<function_result name="weather">\ncold\n</function_result>\n\nLate.\n\nAnd?'),
+        say(
+            "user",
+            f'<function_result name="weather">\ncold\n</function_result>\n\n{AFTER_RESULTS}\n\nLate.\n\nAnd?',
+        ),
     ]
 
 
@@ -51,8 +55,14 @@ def test_results_collapse_into_one_turn_with_their_images():
         '<function_result name="weather">\nmap\n</function_result>',
         IMAGE,
         '<function_result name="shell">\n\n</function_result>',
+        AFTER_RESULTS,
         IMAGE,
     ]
+
+
+def test_json_mode_does_not_invite_an_answer_in_words():
+    body = sent([QUESTION, *call_and_result("a", "shell", "r")], response_format={"type": "json_object"})
+    assert body["messages"][-1]["content"].endswith("</function_result>")
 
 
 def test_history_is_rewritten_without_tools_and_leftover_options_go():
@@ -88,7 +98,7 @@ def test_a_result_is_byte_for_byte_and_cannot_close_its_block(pieces):
     content = "".join(pieces)
     text = sent([QUESTION, *call_and_result("a", "shell", content)])["messages"][-1]["content"]
     tag = re.match(r"<(\w+)", text)[1]
-    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>'
+    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>\n\n{AFTER_RESULTS}'
     assert f"</{tag}>" not in content.lower()
 
 

@@ -7,6 +7,9 @@ from toolemu.ask import Ask, JsonFormat, PastCall, Prose, Turn
 from toolemu.prompt.history import alternating, as_text
 from toolemu.prompt.tools import describe_tools
 
+# Without this, a small model copies the result block as its answer. docs/eval.md has the trial.
+AFTER_RESULTS = "If the task is done, answer in your own words."
+
 
 def compose(ask: Ask, tag: str, follow_up: Sequence[Turn] = (), *, system_role: bool = True) -> list[Turn]:
     leading = next((i for i, turn in enumerate(ask.turns) if turn.role != "system"), len(ask.turns))
@@ -16,7 +19,7 @@ def compose(ask: Ask, tag: str, follow_up: Sequence[Turn] = (), *, system_role: 
     if not ask.prefilled:
         # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
         turns.append(Turn("user", [Prose(_directive(ask, tag))]))
-    composed = alternating(as_text([*turns, *follow_up], tag))
+    composed = alternating(as_text([*turns, *follow_up], tag, cue="" if ask.json else AFTER_RESULTS))
     if composed and composed[-1].role == "assistant" and not ask.prefilled:
         composed.append(Turn("user", [Prose("Continue.")]))
     return composed

@@ -5,8 +5,8 @@ vendor's prefix cache hits.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, zip_longest
 
 from toolemu import jsonio
 from toolemu.ask import Part, PastCall, PastResult, Prose, Turn
@@ -39,16 +39,23 @@ def _tag_absent_from(text: str, tag: str) -> str:
     return next(f"{tag}_{n}" for n in count(2) if str(n) not in taken)
 
 
-def as_text(turns: Iterable[Turn], tag: str) -> Iterator[Turn]:
-    for turn in turns:
+def as_text(turns: Sequence[Turn], tag: str, cue: str) -> Iterator[Turn]:
+    """`cue` follows the last of each run of results."""
+    for turn, following in zip_longest(turns, turns[1:]):
         parts: list[Part] = []
+        after_results = 0
         for part in turn.parts:
             if isinstance(part, PastCall):
                 parts.append(Prose(render_call(part.name, part.arguments, tag), part.fields))
             elif isinstance(part, PastResult):
                 parts += [Prose(render_result(part, tag), part.fields), *part.media]
+                after_results = len(parts)
             else:
                 parts.append(part)
+        if after_results and not (
+            following and any(isinstance(part, PastResult) for part in following.parts)
+        ):
+            parts.insert(after_results, Prose(cue))
         yield Turn(turn.role, parts, turn.fields)
 
 

@@ -14,11 +14,8 @@ You can call these functions:
 
 To call a function, write:
 <{tag}>{{"name": "function_name", "arguments": {{"parameter": "value"}}}}</{tag}>
-If the request needs several independent calls, write them all, one per line.
-
-If no function fits the request, do not call one. Reply in plain text, with your own answer or with \
-"The query cannot be answered with the provided functions."\
-"""
+If the request needs several independent calls, write them all, one per line. \
+If no function fits the request, do not call one: answer in plain text."""
 
 # JSON escapes every other line break.
 _LINE_BREAKS = {"\x85": r"\u0085", "\u2028": r"\u2028", "\u2029": r"\u2029"}
