@@ -144,6 +144,14 @@ def test_each_call_of_a_list_has_its_own_raw_text(setting):
     assert [call.raw for call in read(setting.replace("@", f"{OBJECT}, {other}"))] == [OBJECT, other]
 
 
+@pytest.mark.parametrize("closer", ["", "</function_call>"])
+@pytest.mark.parametrize("separator", ["<sep>", "\n<sep>\n", ";", ","])
+def test_calls_with_a_separator_between_them(separator, closer):
+    body = BLOCK.removeprefix("<function_call>").removesuffix("</function_call>").strip()
+    events = read(f"<function_call>{body}{separator}{body}{closer}")
+    assert (calls(events), content(events)) == ([CALL, CALL], "")
+
+
 def test_a_list_whose_opener_was_swallowed():
     events = read(f"Both.\n[{OBJECT}, {OBJECT}]</tool_calls>")
     assert (calls(events), content(events)) == ([CALL, CALL], "Both.\n")

@@ -20,6 +20,7 @@ _TRIPLE = {quote: Markers.of(quote * 3) for quote in "\"'"}
 _MARKER = re.compile(MARKER_START.pattern + "|`")
 _NOT_A_BRACKET = Markers.of(MINIMAX[:3])
 _GAP = re.compile(r"[\s,;})]*")
+_SEPARATORS = Markers.of("<sep>")
 
 
 @dataclass(slots=True)
@@ -71,9 +72,11 @@ class Framer:
         start = tape.offset
         while True:
             yield from tape.run(_GAP)
-            if (yield from tape.peek()) != "]" or (yield from tape.look(_NOT_A_BRACKET)):
+            following = yield from tape.peek()
+            if following == "]" and not (yield from tape.look(_NOT_A_BRACKET)):
+                tape.step()
+            elif following != "<" or not (yield from tape.take(_SEPARATORS)):
                 return tape.since(start)
-            tape.step()
 
     def at_closer(self) -> Reading[bool]:
         marker = yield from self._tape.look(self._syntax.markers)
