@@ -4,10 +4,14 @@ It is the standard library's, which alone keeps long integers and half an emoji 
 """
 
 import json
+import re
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any, NoReturn
 
 from toolemu.events import Json
+
+_MODEL_FIRST = re.compile(rb'\s*\{\s*"model"\s*:\s*"([ !#-\[\]-~]*)"')
+_TAIL = 1 << 18
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -32,6 +36,16 @@ def object_in(text: str | bytes) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def model_in(body: bytes) -> str | None:
+    """A request's `model`, read without its history. None when that cannot be done."""
+    if first := _MODEL_FIRST.match(body):
+        return first[1].decode()
+    # What follows a key closes exactly one object only when that key is at the top level.
+    start = body.rfind(b'"model"', -_TAIL)
+    model = (object_in(b"{" + body[start:]) or {}).get("model") if start > 0 else None
+    return model if isinstance(model, str) else None
 
 
 def without(fields: Json, *keys: str) -> Json:

@@ -1,6 +1,6 @@
 """Which requests are ours, by the ending of the path and the shape of the body."""
 
-from toolemu import wire
+from toolemu import jsonio, wire
 from toolemu.apis import CHAT, RESPONSES, api_at
 from toolemu.apis.base import Api
 from toolemu.errors import ApiError
@@ -9,7 +9,7 @@ from toolemu.exchange.limits import body_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.models import MODELS, list_models
 from toolemu.exchange.route import Route
-from toolemu.exchange.serve import serve
+from toolemu.exchange.serve import is_known_native, serve, serve_native
 from toolemu.exchange.vocabulary import Outcome
 from toolemu.policy.knowledge import Knowledge
 from toolemu.settings import Settings
@@ -43,6 +43,9 @@ def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | No
         _check_upgrade(request, link)
     if request.method != "POST" or api is None:
         return None
+    glimpse = Route(request, {"model": jsonio.model_in(request.body)}, api)
+    if is_known_native(link, glimpse):
+        return serve_native(link, glimpse)
     body = body_of(request, link.settings)
     if body is None or not api.recognises(body):
         return None

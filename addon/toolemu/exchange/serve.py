@@ -61,18 +61,44 @@ def _serve_on(link: Link, route: Route, *, may_leave: bool = False) -> Step[None
     if verdict.support == "no route" and may_leave:
         raise _ProbeFoundNoRouteError
     try:
-        return (yield from _serve_as("emulate" if verdict.needs_emulation else "native", link, route))
+        yield from _serve_as("emulate" if verdict.needs_emulation else "native", link, route)
     except RejectedError as rejected:
-        was_native = known and not known.needs_emulation
-        if not was_native or link.outcome.status or not _may_be_refusal(rejected):
+        if not known or known.needs_emulation:
             raise
-        if not (yield from probe(link, route)).needs_emulation:
+        yield from _reconsider(link, route, rejected)
+
+
+def is_known_native(link: Link, route: Route) -> bool:
+    settings = link.settings
+    if not route.model or settings.mode_for(route.model) != "auto" or settings.upstream_api == "chat":
+        return False
+    verdict = link.knowledge.verdicts.get(route.key, link.now)
+    return verdict is not None and verdict.support == "native"
+
+
+def serve_native(link: Link, glimpse: Route) -> Step[None]:
+    """`glimpse` has only the model. The rest of the body is not even parsed, unless it is rejected."""
+    link.outcome.model = glimpse.model
+    try:
+        yield from relay(link, glimpse, glimpse.request)
+    except RejectedError as rejected:
+        api, body = glimpse.client, jsonio.object_in(glimpse.request.body) or {}
+        if not (api.recognises(body) and api.needs_emulation(body)):
             raise
+        yield from _reconsider(link, replace(glimpse, body=body), rejected)
+
+
+def _reconsider(link: Link, route: Route, rejected: RejectedError) -> Step[None]:
+    """An endpoint that was native has answered with an error, and may have started to refuse tools."""
+    if (
+        link.outcome.status
+        or isinstance(rejected, NoRouteError)
+        or says_nothing_of_request(rejected.error.status)
+    ):
+        raise rejected
+    if not (yield from probe(link, route)).needs_emulation:
+        raise rejected
     yield from _serve_as("emulate", link, route)
-
-
-def _may_be_refusal(rejected: RejectedError) -> bool:
-    return not isinstance(rejected, NoRouteError) and not says_nothing_of_request(rejected.error.status)
 
 
 def _serve_as(mode: str, link: Link, route: Route) -> Step[None]:
