@@ -60,7 +60,7 @@ def command(
     from toolemu.lab.eval import report
     from toolemu.lab.eval.proxied import evaluate
     from toolemu.lab.launch import LaunchError
-    from toolemu.proxy.capture.printable import printable
+    from toolemu.printable import printable
 
     chosen = {name: value for name, value in sampling.items() if value is not None}
     if chosen and not bfcl:

@@ -8,6 +8,7 @@ import click
 
 from toolemu.events import DEFAULT_TAG, Json
 from toolemu.parse import Call, Choice, Malformed, Parsed, Reasoning, Text, Tool, parse
+from toolemu.printable import printable
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 
@@ -51,9 +52,9 @@ def command(file: BinaryIO, tools_file: BinaryIO, tool_choice: str | None, tag: 
         return
     for event in events:
         heading, colour, body = _describe(event, {tool.name for tool in tools})
-        click.secho(_printable(heading), fg=colour, bold=True)
+        click.secho(printable(heading), fg=colour, bold=True)
         for line in body.split("\n") if body else ():
-            click.echo(f"  {_printable(line)}".rstrip(" "))
+            click.echo(f"  {printable(line)}".rstrip(" "))
     if not events:
         click.echo("The reply is empty.")
 
@@ -121,10 +122,5 @@ def _record(event: Parsed) -> Json:
     return {"type": type(event).__name__.lower(), **fields}
 
 
-def _printable(text: str) -> str:
-    """Spell out what a terminal would obey or hide."""
-    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
-
-
 def _name(file: BinaryIO) -> str:
-    return _printable(str(getattr(file, "name", "standard input")))
+    return printable(str(getattr(file, "name", "standard input")))

@@ -15,7 +15,7 @@ from toolemu.events import DEFAULT_TAG, Json
 from toolemu.lab.endpoint import Endpoint, EndpointError, RequestFailed
 from toolemu.lab.probe.report import Report, examine
 from toolemu.lab.probe.subject import Finding, Subject
-from toolemu.proxy.capture.printable import printable
+from toolemu.printable import printable
 from toolemu.settings import Settings
 
 _GOOD, _NO_VERDICT = ("native", "works", "intact"), ("unclear", "unknown")

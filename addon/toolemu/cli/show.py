@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from toolemu.cli.mistakes import Mistake, mistakes_about
+from toolemu.printable import printable
 from toolemu.proxy.capture import flowfile
 from toolemu.proxy.capture.layout import Layout, Style
 from toolemu.proxy.capture.meaning import meaning_of
-from toolemu.proxy.capture.printable import printable
 from toolemu.proxy.capture.transcript import Leg
 
 _COLOURS = {"heading": None, "label": "cyan", "marker": "yellow"}

@@ -12,9 +12,9 @@ from toolemu.exchange import Exchange, open_exchange
 from toolemu.exchange.route import Route
 from toolemu.exchange.vocabulary import Broken, Input, Signal
 from toolemu.policy.knowledge import Knowledge
+from toolemu.printable import printable
 from toolemu.proxy.capture.flowfile import FlowFileError
 from toolemu.proxy.capture.meaning import meaning_of
-from toolemu.proxy.capture.printable import printable
 from toolemu.proxy.capture.transcript import Leg, Transcript
 from toolemu.wire import Request
 

@@ -6,6 +6,7 @@ import logging
 from mitmproxy import connection, ctx, http, tls
 
 from toolemu.hosts import Hosts
+from toolemu.printable import printable
 
 logger = logging.getLogger("toolemu")
 
@@ -46,7 +47,7 @@ class Access:
         name = hello.client_hello.sni or address[0]
         if name not in self.hosts and address[0] not in self.hosts:
             hello.ignore_connection = True
-            name = name.encode("unicode_escape").decode()
+            name = printable(name)
             self._mention(
                 logging.INFO, f"tunnelled {name} untouched. If it serves models: --set toolemu_hosts={name}"
             )

@@ -9,6 +9,7 @@ from mitmproxy import contentviews, ctx, exceptions, http
 
 from toolemu.exchange import Exchange
 from toolemu.exchange.vocabulary import Outcome, Recording
+from toolemu.printable import printable
 from toolemu.proxy.capture import flowfile
 from toolemu.proxy.capture.folder import CaptureFolder
 from toolemu.proxy.capture.redact import redacted
@@ -106,7 +107,7 @@ class Observers:
 def log_line(outcome: Outcome) -> str:
     fields = {
         "api": outcome.api + ("->chat" if outcome.translated else ""),
-        "model": outcome.model[:100].encode("unicode_escape").decode().replace(" ", r"\x20"),
+        "model": printable(outcome.model[:100]).replace(" ", r"\x20"),
         "mode": outcome.mode,
         "status": outcome.status,
         "calls": len(outcome.dialects),

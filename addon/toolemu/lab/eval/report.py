@@ -11,7 +11,7 @@ from rich.text import Text
 
 from toolemu.events import Json
 from toolemu.lab.eval.runner import Result
-from toolemu.proxy.capture.printable import printable
+from toolemu.printable import printable
 
 _FAILURES_SHOWN = 20
 _EXCERPT_CHARS = 160

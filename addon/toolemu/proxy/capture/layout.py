@@ -14,8 +14,8 @@ from toolemu.apis import api_at
 from toolemu.ask import Ask, Part, PastCall, PastResult, Prose, Turn
 from toolemu.errors import ApiError
 from toolemu.parse import find_markers
+from toolemu.printable import printable
 from toolemu.proxy.capture.meaning import Meaning, meaning_of
-from toolemu.proxy.capture.printable import printable
 from toolemu.proxy.capture.transcript import Leg, Transcript, decoded
 
 type Style = Literal["heading", "label", "marker"]
