@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from urllib.parse import parse_qsl
 
 type Headers = tuple[tuple[bytes, bytes], ...]
@@ -18,7 +18,7 @@ _NOT_A_CREDENTIAL = re.compile(r"idempotency|websocket")
 _SIGNED = re.compile(rb"\S*(?:hmac|aws4)|signature ", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     method: str
     origin: str  # scheme://host:port
@@ -26,7 +26,7 @@ class Request:
     headers: Headers
     body: bytes
 
-    @property
+    @cached_property
     def path(self) -> str:
         return path_of(self.target)
 

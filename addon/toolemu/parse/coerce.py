@@ -12,6 +12,7 @@ from toolemu.parse.values import MAX_DEPTH, TOO_DEEP, Number, Raw, Repair, Unrea
 
 _COMBINERS = ("anyOf", "oneOf", "allOf")
 _CONSTRAINTS = {"type", "enum", "const", "$ref", "properties", "items", "required", *_COMBINERS}
+_BRANCHES = frozenset({"$ref", *_COMBINERS})
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", type(None): "null"}
 
 
@@ -28,6 +29,8 @@ class Shape:
             if isinstance(node, dict) and id(node) not in seen:
                 seen.add(id(node))
                 self._nodes.append(node)
+                if _BRANCHES.isdisjoint(node):
+                    continue
                 pending.append(self._resolve(node.get("$ref")))
                 pending += (option for key in _COMBINERS for option in _get(node, key, list))
 
@@ -36,11 +39,12 @@ class Shape:
         """Empty when the schema does not say."""
         types: set[str] = set()
         for node in self._nodes:
-            options = _get(node, "anyOf", list) + _get(node, "oneOf", list)
-            if any(o is True or (isinstance(o, dict) and not _CONSTRAINTS & o.keys()) for o in options):
+            if not _BRANCHES.isdisjoint(node) and _has_open_option(node):
                 return set()
-            listed = _get(node, "type", list) or [node.get("type")]
-            types.update(name.lower() for name in listed if isinstance(name, str))
+            listed = node.get("type")
+            for name in listed if isinstance(listed, list) else (listed,):
+                if isinstance(name, str):
+                    types.add(name.lower())
             if "type" not in node:
                 constants = [node["const"]] if "const" in node else _get(node, "enum", list)
                 types.update(_TYPES.get(type(constant), "object") for constant in constants)
@@ -99,6 +103,11 @@ def _get(node: Json, key: str, kind: type[list[Any]] | type[Json]) -> Any:
     """Schemas in the wild are sloppy: a keyword of the wrong kind counts as absent."""
     value = node.get(key)
     return value if isinstance(value, kind) else kind()
+
+
+def _has_open_option(node: Json) -> bool:
+    options = _get(node, "anyOf", list) + _get(node, "oneOf", list)
+    return any(o is True or (isinstance(o, dict) and not _CONSTRAINTS & o.keys()) for o in options)
 
 
 def _prefix(node: Json) -> list[Any]:

@@ -106,7 +106,7 @@ def _guarded(schema: Any) -> Any:
     for key, value in schema.items():
         if key in _BY_NAME and isinstance(value, dict):
             copy[key] = {name: _guarded(inner) for name, inner in value.items()}
-        elif key in _DATA:
+        elif key in _DATA or (key not in _UNUSED and not isinstance(value, dict | list)):
             copy[key] = value
         elif key not in _UNUSED:
             copy[key] = _guarded(value)

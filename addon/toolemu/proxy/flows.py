@@ -1,29 +1,38 @@
 """Between mitmproxy's HTTP objects and the core's plain ones."""
 
 import time
+from copy import copy
+from functools import lru_cache
 from http import HTTPStatus
 
 from mitmproxy import http
+from mitmproxy.net.http import url
 
 from toolemu import wire
 from toolemu.exchange.vocabulary import Reply
 from toolemu.wire import Head, Headers, Request
 
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
-_REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
+_REASONS = {status.value: status.phrase for status in HTTPStatus}
+_BLANK_RESPONSE = http.Response(b"HTTP/1.1", 200, b"", (), None, None, 0, None)
 
 
 def plain_request(request: http.Request) -> Request:
-    origin = f"{request.scheme}://{request.pretty_host}:{request.port}"
+    origin = f"{request.scheme}://{_host_in(request.host_header or request.host)}:{request.port}"
     return Request(request.method, origin, request.path, request.headers.fields, request.raw_content or b"")
+
+
+@lru_cache(maxsize=256)
+def _host_in(authority: str) -> str:
+    """As `Request.pretty_host`, which is slow. In the capture modes, `Request.host` is only an address."""
+    return url.parse_authority(authority, check=False)[0]
 
 
 def like(original: http.Request, request: Request) -> http.Request:
     """`request`, addressed as `original` was."""
-    data, now = original.data, time.time()
-    target = request.target.encode("utf-8", "surrogateescape")
-    line = (request.method.encode(), data.scheme, data.authority, target, data.http_version)
-    return http.Request(data.host, data.port, *line, request.headers, request.body, None, now, now)
+    made = _copy_of(original)
+    made.path, made.headers, made.raw_content = request.target, http.Headers(request.headers), request.body
+    return made
 
 
 def whole_response(reply: Reply) -> http.Response:
@@ -42,6 +51,14 @@ def streamed_response(head: Head, request: http.Request) -> http.Response:
 
 
 def _response(status: int, headers: Headers) -> http.Response:
-    return http.Response(
-        b"HTTP/1.1", status, _REASONS.get(status, b""), headers, None, None, time.time(), None
-    )
+    made = _copy_of(_BLANK_RESPONSE)
+    made.status_code, made.reason = status, _REASONS.get(status, "")
+    made.headers, made.timestamp_start = http.Headers(headers), time.time()
+    return made
+
+
+def _copy_of[M: (http.Request, http.Response)](message: M) -> M:
+    """Several times cheaper than mitmproxy's constructors and `copy`, which check every field's type."""
+    made = copy(message)
+    made.data = copy(message.data)
+    return made

@@ -10,6 +10,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol
@@ -209,6 +210,8 @@ class Driver:
             yield from self._advance(attempt.job, Broken(error))
             return
         attempt.server = attempt.job.stream.flow.server_conn = server
+        if server.alpn == b"h2" and not isinstance(self._layer.connections[server], _JoinedFrames):
+            self._layer.connections[server] = _JoinedFrames(self._layer.connections[server])
         self._attempts[attempt.stream_id] = attempt
         self._layer.streams[attempt.stream_id] = self
         body = attempt.request.raw_content
@@ -219,6 +222,28 @@ class Driver:
 
     def _forget(self, attempt: _Attempt) -> None:
         del self._attempts[attempt.stream_id], self._layer.streams[attempt.stream_id]
+
+
+class _JoinedFrames:
+    """Wraps an HTTP/2 connection, and joins the data that one socket read brought for a stream."""
+
+    def __init__(self, child: Any) -> None:
+        self._child = child
+
+    def handle_event(self, event: Any) -> Commands:
+        stream_id, pieces = 0, list[bytes]()
+        for command in self._child.handle_event(event):
+            is_data = type(command) is stock.ReceiveHttp and type(command.event) is stock.ResponseData
+            if pieces and not (is_data and command.event.stream_id == stream_id):
+                yield stock.ReceiveHttp(stock.ResponseData(stream_id, b"".join(pieces)))
+                pieces = []
+            if is_data:
+                stream_id = command.event.stream_id
+                pieces.append(command.event.data)
+            else:
+                yield command
+        if pieces:
+            yield stock.ReceiveHttp(stock.ResponseData(stream_id, b"".join(pieces)))
 
 
 def _may_write_directly(stream: Any) -> bool:
@@ -286,16 +311,22 @@ def _skip_idle_addons() -> None:
     """Most of a request's time goes on offering each hook to some thirty addons that do not have it."""
     manager = ctx.master.addons
 
-    async def trigger_event(event: Any) -> None:
-        for addon in manager.chain:
-            if hasattr(addon, event.name) or hasattr(addon, "addons"):
-                try:
-                    with addonmanager.safecall():
-                        await manager.invoke_addon(addon, event)
-                except exceptions.AddonHalt:
-                    return
+    def listeners(event: Any) -> list[Any]:
+        return [addon for addon in manager.chain if hasattr(addon, event.name) or hasattr(addon, "addons")]
 
-    manager.trigger_event = trigger_event  # type: ignore[method-assign]
+    async def trigger_event(event: Any) -> None:
+        with suppress(exceptions.AddonHalt):
+            for addon in listeners(event):
+                with addonmanager.safecall():
+                    await manager.invoke_addon(addon, event)
+
+    def trigger(event: Any) -> None:
+        with suppress(exceptions.AddonHalt):
+            for addon in listeners(event):
+                with addonmanager.safecall():
+                    manager.invoke_addon_sync(addon, event)
+
+    manager.trigger_event, manager.trigger = trigger_event, trigger  # type: ignore[method-assign]
 
 
 def allow_many_connections(client: connection.Client) -> None:
