@@ -2,7 +2,6 @@
 
 import asyncio
 
-import agents
 import openai
 import pydantic
 import pydantic_ai
@@ -50,8 +49,9 @@ def test_langchain_with_structured_output(url, upstream, stream, method, second)
     assert (list(model.stream("Oslo?"))[-1] if stream else model.invoke("Oslo?")) == Report(degrees=4)
 
 
-@pytest.mark.parametrize("kind", [agents.OpenAIChatCompletionsModel, agents.OpenAIResponsesModel])
+@pytest.mark.parametrize("kind", ["OpenAIChatCompletionsModel", "OpenAIResponsesModel"])
 def test_openai_agents_with_an_output_type_and_tools(url, upstream, stream, kind):
+    agents = pytest.importorskip("agents", reason="openai-agents is installed only from Python 3.13")
     asked = []
 
     @agents.function_tool
@@ -61,7 +61,7 @@ def test_openai_agents_with_an_output_type_and_tools(url, upstream, stream, kind
 
     upstream.say(PROSE, f"Let me look. {block('weather', city='Oslo')}", PROSE, '{"degrees": 4}')
     agents.set_tracing_disabled(True)
-    model = kind("m", openai.AsyncOpenAI(base_url=url, api_key="dummy"))
+    model = getattr(agents, kind)("m", openai.AsyncOpenAI(base_url=url, api_key="dummy"))
     agent = agents.Agent("forecaster", model=model, tools=[weather], output_type=Report)
 
     async def run():
