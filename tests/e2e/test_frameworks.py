@@ -28,7 +28,8 @@ def url(proxy_with, upstream):
 @pytest.mark.parametrize("kind", [OpenAIChatModel, OpenAIResponsesModel])
 def test_pydantic_ai_with_an_output_type(url, upstream, stream, kind):
     upstream.say(PROSE, block("final_result", degrees=4))
-    agent = pydantic_ai.Agent(kind("m", provider=OpenAIProvider(url, "dummy")), output_type=Report, retries=0)
+    provider = OpenAIProvider(openai_client=openai.AsyncOpenAI(base_url=url, api_key="dummy"))
+    agent = pydantic_ai.Agent(kind("m", provider=provider), output_type=Report, retries=0)
 
     async def run():
         if not stream:
