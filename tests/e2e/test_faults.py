@@ -238,6 +238,27 @@ def test_a_fault_of_ours_is_an_api_error_with_no_content_in_the_log(
     assert not any("tools" in request.json for request in upstream.requests)
 
 
+def test_a_flow_that_the_user_kills_closes_its_upstream(upstream, confdir, tmp_path):
+    (tmp_path / "killer.py").write_text("def responseheaders(flow): flow.kill()")
+    hung_up = []
+
+    def reply(request):
+        def body():
+            yield WHOLE_CALL
+            hung_up.append(request.hung_up(20))
+
+        return Answer(body(), 200, SSE)
+
+    upstream.say(reply)
+    with running_proxy(
+        "--set", f"confdir={confdir}", "-s", str(tmp_path / "killer.py"), upstream=upstream.url
+    ) as proxy:
+        with pytest.raises(httpx2.TransportError):
+            post(proxy, stream=True)
+        assert eventually(lambda: hung_up) == [True]
+        assert "Traceback" not in proxy.log()
+
+
 def pausing(action):
     """A reply that is half written when `action` runs."""
 

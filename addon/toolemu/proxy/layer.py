@@ -13,6 +13,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 from mitmproxy import addonmanager, connection, ctx, exceptions, http, optmanager
@@ -33,7 +34,8 @@ _PRIVATE_NAMES = """
     RequestEndOfMessage RequestHeaders RequestProtocolError ResponseData ResponseEndOfMessage ResponseHeaders
     ResponseProtocolError HttpLayer.event_to_child HttpStream.make_server_connection
     HttpStream.check_body_size HttpStream.state_errored _http1.make_body_reader
-    commands.RequestWakeup events.Wakeup
+    commands.RequestWakeup events.Wakeup optmanager.unset addonmanager.safecall
+    addonmanager.AddonManager.invoke_addon addonmanager.AddonManager.invoke_addon_sync
 """.split()
 _CONNECTIONS_PER_HOST = 256  # mitmproxy's 5 would queue the streams of an HTTP/2 client
 
@@ -259,14 +261,14 @@ def _may_write_directly(stream: Any) -> bool:
 
 
 def missing_names() -> list[str]:
-    def exists(name: str) -> bool:
+    known = SimpleNamespace(**vars(stock), addonmanager=addonmanager, optmanager=optmanager)
+    missing = []
+    for name in _PRIVATE_NAMES:
         try:
-            attrgetter(name)(stock)
+            attrgetter(name)(known)
         except AttributeError:
-            return False
-        return True
-
-    return [name for name in _PRIVATE_NAMES if not exists(name)]
+            missing.append(name)
+    return missing
 
 
 def install(host: Host) -> None:
