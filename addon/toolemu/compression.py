@@ -77,3 +77,11 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
             return bytes(plain)
     decompressor.finish()
     return bytes(plain)
+
+
+def decompress_or_keep(body: bytes, encoding: str, limit: int) -> bytes:
+    """For a body that is only looked at, and may as well be seen as it came."""
+    try:
+        return decompress(body, encoding, limit)
+    except CorruptError:
+        return body

@@ -86,5 +86,10 @@ class Settings(BaseModel):
         return self.mode
 
     @property
+    def modes(self) -> set[str]:
+        """Every mode that some model may get."""
+        return {self.mode, *(rule.rpartition("=")[2] for rule in self.models)}
+
+    @property
     def is_off(self) -> bool:
         return self.mode == "off" and not self.models

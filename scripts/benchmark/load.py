@@ -17,8 +17,9 @@ import click
 import httpx2
 import psutil
 
-from scripts.benchmark.rig import cpu_seconds, free_port, meaning, row, serving
+from scripts.benchmark.rig import cpu_seconds, meaning, row, serving
 from scripts.benchmark.workloads import TOOL, Workload, prose
+from tests.support.programs import free_port
 from tests.support.replies import block, text_answer
 from tests.support.upstream import is_canary
 from toolemu.apis import APIS

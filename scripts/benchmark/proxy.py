@@ -15,9 +15,10 @@ from pathlib import Path
 import click
 import httpx2
 
-from scripts.benchmark.rig import MITMDUMP, cpu_seconds, free_port, meaning, row, serving
+from scripts.benchmark.rig import MITMDUMP, cpu_seconds, meaning, row, serving
 from scripts.benchmark.workloads import HEADLINE, OTHERS, TOOL, Workload
 from tests.support.h2_gateway import h2_gateway
+from tests.support.programs import free_port
 from tests.support.replies import native_chat, text_answer
 from tests.support.tls import server_context
 from tests.support.upstream import canary_name, is_canary

@@ -19,11 +19,6 @@ MITMDUMP = str(Path(sys.executable).with_name("mitmdump"))
 _START_SECONDS = 120
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        return int(placeholder.getsockname()[1])
-
-
 @contextmanager
 def serving(command: Sequence[str], port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     """Run a server, from when its port answers."""

@@ -4,8 +4,9 @@ import re
 
 from tests.lab import workbench
 from tests.lab.record_flows import BROKEN, HERMES, chat
-from tests.lab.workbench import fixture, free_port, send, toolemu
+from tests.lab.workbench import fixture, send, toolemu
 from tests.support.clients import HTTP, eventually
+from tests.support.programs import free_port
 from toolemu.lab.gateway import SSE, Answer
 from toolemu.lab.launch import running_proxy
 

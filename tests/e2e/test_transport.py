@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import ssl
 import subprocess
 import threading
@@ -16,7 +15,7 @@ from mitmproxy import io
 
 from tests.support.clients import QUESTION, REQUEST, calls_of, chat, eventually, post
 from tests.support.h2_gateway import h2_gateway
-from tests.support.programs import MITMDUMP, add_address
+from tests.support.programs import MITMDUMP, add_address, free_port
 from tests.support.replies import block, chunk, data
 from tests.support.tls import server_context
 from toolemu.hosts import Hosts
@@ -169,8 +168,7 @@ def test_an_untrusted_certificate_is_an_api_error(world, upstream):
 
 def test_a_vendor_that_is_down_is_an_api_error_until_it_is_back(world, upstream):
     upstream.say(OSLO)
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        port = placeholder.getsockname()[1]
+    port = free_port()
     proxy = world.proxy("--mode", f"reverse:http://127.0.0.1:{port}")
     assert post(proxy).json()["error"]["code"] == "upstream_failed"
     with ScriptedGateway(upstream, port=port):

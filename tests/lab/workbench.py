@@ -1,7 +1,6 @@
 """What the tests of capture and of the flow-file commands share."""
 
 import json
-import socket
 import uuid
 from pathlib import Path
 
@@ -32,11 +31,6 @@ def save(path, transcript):
 
 def fixture(name):
     return FLOWS / "scripted" / f"{name}.flow"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def send(proxy, request, model=None, headers=None, query=""):

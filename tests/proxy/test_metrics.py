@@ -10,9 +10,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.lab.record_flows import BROKEN, HERMES, OSLO, chat, messages
-from tests.lab.workbench import KEY, free_port, send
+from tests.lab.workbench import KEY, send
 from tests.support.clients import HTTP, eventually
-from tests.support.programs import BARE_MITMDUMP, ROOT
+from tests.support.programs import BARE_MITMDUMP, ROOT, free_port
 from tests.support.replies import block, error
 from toolemu.exchange.vocabulary import Outcome
 from toolemu.lab.launch import LaunchError, running_proxy

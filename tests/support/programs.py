@@ -13,6 +13,11 @@ MITMDUMP = (BARE_MITMDUMP, "-s", str(ROOT / "addon/toolemu.py"))
 _SIOCSIFADDR = 0x8916
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        return placeholder.getsockname()[1]
+
+
 def add_address(address):
     """Give the loopback device of the tests' own network namespace a second address."""
     with socket.socket() as handle:

@@ -66,6 +66,11 @@ def probe(link: Link, route: Route) -> Step[Verdict]:
         link.outcome.added_seconds += link.now - began
 
 
+def uncached(prompt: str) -> str:
+    """The prompt after other digits each time, so that no cache hides part of its token count."""
+    return f"{secrets.randbelow(900_000) + 100_000}. {prompt}"
+
+
 def _remember(link: Link, route: Route, verdict: Verdict) -> None:
     where = f"{route.model[:100]!r} at {route.request.origin}"
     link.log(f"probe of {where}: {verdict.support} ({verdict.why})")
@@ -123,9 +128,7 @@ class _Canary:
         return Verdict("unclear", "no token counts, and the model never named the tool")
 
     def _prompt(self) -> str:
-        # Each starts with other digits, so that no cache hides part of the token count.
-        digits = secrets.randbelow(900_000) + 100_000
-        return f"{digits}. Call the one available tool now. If there is none, say no."
+        return uncached("Call the one available tool now. If there is none, say no.")
 
     def _body(self, tool: Tool | None, **overrides: bool) -> Json:
         body = self._route.body

@@ -74,11 +74,8 @@ class Link:
         return Reply(head, bytes(body))
 
     def plain(self, reply: Reply) -> bytes:
-        try:
-            encoding = wire.content_encoding(reply.head.headers)
-            return compression.decompress(reply.body, encoding, self.settings.max_reply_bytes)
-        except compression.CorruptError:
-            return reply.body
+        encoding = wire.content_encoding(reply.head.headers)
+        return compression.decompress_or_keep(reply.body, encoding, self.settings.max_reply_bytes)
 
     def stop_upstream(self) -> None:
         if self.upstream_open:

@@ -70,7 +70,7 @@ def _check_upgrade(request: Request, link: Link) -> None:
     settings, known = link.settings, link.knowledge.verdicts.at(endpoint, request.credential_hash(), link.now)
     verdicts = [verdict for key, verdict in known if key.api == RESPONSES.name]
     proved_native = verdicts and all(verdict.support == "native" for verdict in verdicts)
-    modes = {settings.mode, *(rule.rpartition("=")[2] for rule in settings.models)} - {"off", "native"}
+    modes = settings.modes - {"off", "native"}
     if settings.upstream_api == "chat" or (modes and not (modes == {"auto"} and proved_native)):
         raise ApiError(426, "websocket_unsupported", "Tools cannot be emulated over a WebSocket. Use HTTP.")
 

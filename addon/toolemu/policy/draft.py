@@ -90,6 +90,10 @@ class Draft:
         return "".join([*self.shown, *(item for item in self.held if isinstance(item, str))])
 
     @property
+    def was_cut(self) -> bool:
+        return self.end is not None and self.end.cut
+
+    @property
     def is_empty(self) -> bool:
         return not (self.answered or self.blocks or self.prose.strip())
 

@@ -42,7 +42,7 @@ class Review:
 
     def judge(self, draft: Draft) -> Reask | None:
         self._drafts.append(draft)
-        self._faults = [] if draft.end and draft.end.cut else draft.faults()
+        self._faults = [] if draft.was_cut else draft.faults()
         if not self._faults:
             return self._break_loop(draft)
         cause = self._faults[0].cause
@@ -64,12 +64,9 @@ class Review:
 
     def _break_loop(self, draft: Draft) -> Reask | None:
         calls = [block.call for block in draft.blocks if block.call]
-        problem = (
-            self._guards_loops
-            and calls
-            and not (draft.end and draft.end.cut)
-            and repetition(self._ask.turns, calls)
-        )
+        if not self._guards_loops or not calls or draft.was_cut:
+            return None
+        problem = repetition(self._ask.turns, calls)
         if not problem:
             return None
         self._guards_loops = False

@@ -1,11 +1,9 @@
 """Whether tools, JSON mode and the system role work."""
 
-import secrets
-
 from toolemu import jsonio
 from toolemu.apis import CHAT
 from toolemu.exchange import Exchange
-from toolemu.exchange.detect import probe
+from toolemu.exchange.detect import probe, uncached
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.route import Route
 from toolemu.exchange.vocabulary import Broken, Input, Outcome, Signal
@@ -85,8 +83,7 @@ def system_role(subject: Subject) -> Finding:
 
 
 def _briefing() -> str:
-    # Each starts with other digits, so that no cache hides part of the token count.
-    return f"{secrets.randbelow(900_000) + 100_000}. {_PADDING}Your name is {_NAME}."
+    return uncached(f"{_PADDING}Your name is {_NAME}.")
 
 
 def _knows_name(reply: Reply) -> bool:

@@ -106,10 +106,7 @@ def decisive(settings: Settings) -> Json:
 
 def decoded(headers: Headers, body: bytes) -> bytes:
     """The body without its Content-Encoding, or as it is when that cannot be undone."""
-    try:
-        return compression.decompress(body, wire.content_encoding(headers), MAX_BODY_BYTES)
-    except compression.CorruptError:
-        return body
+    return compression.decompress_or_keep(body, wire.content_encoding(headers), MAX_BODY_BYTES)
 
 
 def cut(body: bytes, sizes: list[int]) -> tuple[bytes, ...]:
