@@ -79,6 +79,7 @@ def _remember(link: Link, route: Route, verdict: Verdict) -> None:
         if verdict.support == "unclear":
             seconds = min(seconds, _UNCLEAR_SECONDS)
         link.knowledge.verdicts.put(route.key, verdict, link.now + seconds)
+        link.knowledge.has_met_native |= verdict.support == "native"
 
 
 class _Canary:

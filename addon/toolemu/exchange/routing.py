@@ -43,9 +43,10 @@ def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | No
         _check_upgrade(request, link)
     if request.method != "POST" or api is None:
         return None
-    glimpse = Route(request, {"model": jsonio.model_in(request.body)}, api)
-    if is_known_native(link, glimpse):
-        return serve_native(link, glimpse)
+    if link.knowledge.has_met_native:  # else the glimpse would only parse the tools a second time
+        glimpse = Route(request, {"model": jsonio.model_in(request.body)}, api)
+        if is_known_native(link, glimpse):
+            return serve_native(link, glimpse)
     body = body_of(request, link.settings)
     if body is None or not api.recognises(body):
         return None

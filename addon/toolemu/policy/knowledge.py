@@ -58,4 +58,5 @@ class Knowledge:
         self.verdicts: Memory[Verdict] = Memory()
         self.chat_only: Memory[bool] = Memory()
         self.concessions: Memory[frozenset[str]] = Memory()
+        self.has_met_native = False
         self.probes: dict[Key, Probe] = {}
