@@ -182,3 +182,12 @@ def test_output_format(client, either, stream):
     either.say("Cold.", '{"a": 1}')
     config = {"format": {"type": "json_schema", "schema": {"required": ["a"]}}}
     assert create(client, stream, tools=[], output_config=config).content[0].text == '{"a": 1}'
+
+
+def test_a_native_upstream_is_left_alone(client, upstream, stream):
+    upstream.on_probe = lambda request: messages_answer(
+        request.json, "", [{**USE, "name": canary_name(request)}]
+    )
+    upstream.say(OSLO)
+    assert create(client, stream).content[0].text == OSLO
+    assert (upstream.sent["tools"], len(upstream.probes)) == ([TOOL], 1)

@@ -194,3 +194,16 @@ def test_a_websocket_is_declined_where_emulation_may_be_needed(proxy_with, upstr
     upstream.say(Answer(b"", 404))
     headers = {"upgrade": "websocket", "connection": "upgrade"}
     assert HTTP.get(f"{proxy_with(**options).url}/ws/v1/responses", headers=headers).status_code == status
+
+
+def test_a_native_upstream_is_left_alone_with_its_websocket(client, upstream, stream):
+    def calls_canary(request):
+        call = {"type": "function_call", "call_id": "c", "name": canary_name(request), "arguments": "{}"}
+        return responses_answer(request.json, "", [call])
+
+    upstream.on_probe = calls_canary
+    upstream.say(OSLO, Answer(b"", 404))
+    assert respond(client, stream).output_text == OSLO
+    assert (upstream.sent["tools"], len(upstream.probes)) == ([TOOL], 1)
+    headers = {"upgrade": "websocket", "connection": "upgrade", "authorization": "Bearer dummy"}
+    assert HTTP.get(f"{client.base_url}responses", headers=headers).status_code == 404
