@@ -13,6 +13,7 @@ OSLO, LS = block("weather", city="Oslo"), block("shell", command="ls")
 CALLED = [("weather", {"city": "Oslo"})]
 BROKEN = '<function_call>{"name": "weather", "arguments": {"city": }}</function_call>'
 INVALID = block("weather", city="Oslo", days="some")
+INVENTED = block("forecast", city="Oslo")
 NAMED = {"type": "function", "function": {"name": "weather"}}
 ALLOWED = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [NAMED]}}
 
@@ -23,7 +24,7 @@ ALLOWED = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [
         (BROKEN, "could not be read"),
         (INVALID, "at $.days: 'some' is not of type 'integer'"),
         (block("weather"), "'city' is a required property"),
-        (block("forecast", city="Oslo"), "no function named 'forecast'"),
+        (INVENTED, "no function named 'forecast'"),
     ],
 )
 def test_the_second_attempt_is_spliced_in(proxy, upstream, stream, first, told):
@@ -34,6 +35,27 @@ def test_the_second_attempt_is_spliced_in(proxy, upstream, stream, first, told):
     assert after[:-2] == before
     assert first in after[-2]["content"]
     assert told in after[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("first", "fields", "way_out"),
+    [
+        (INVENTED, {}, "reply in plain text"),
+        (INVENTED, {"response_format": {"type": "json_object"}}, "reply with the JSON, and no call"),
+        (LS + INVENTED, {}, "Leave out a call that no function fits"),
+    ],
+)
+def test_an_invented_tool_need_not_be_replaced_by_a_real_one(proxy, upstream, stream, first, fields, way_out):
+    upstream.say(first, '{"known": false}')
+    choice = chat(proxy, stream, **fields)
+    assert (choice.message.content, choice.message.tool_calls) == ('{"known": false}', None)
+    assert way_out in upstream.requests[-1].json["messages"][-1]["content"]
+
+
+def test_a_required_call_is_asked_for_again_after_an_invented_one(proxy, upstream):
+    upstream.say(INVENTED, OSLO)
+    assert calls_of(chat(proxy, False, tool_choice="required")) == CALLED
+    assert upstream.requests[-1].json["messages"][-1]["content"].endswith("corrected, and nothing else.")
 
 
 @pytest.mark.parametrize("second", [LS + OSLO, OSLO], ids=["all again", "only the faulty one"])

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from tests.parse import invariants
 from tests.parse.samples import SAMPLES, elements
 from tests.parse.support import AUTO, CASES, calls, content, exact, streamed
+from toolemu.ask import PastCall
 from toolemu.events import DEFAULT_TAG
 from toolemu.parse import Choice, Text, Tool, parse
-from toolemu.prompt.history import render_call
+from toolemu.prompt.history import render_calls
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 
@@ -86,10 +87,21 @@ def test_no_cut_inside_the_arguments_yields_a_call(sample, given_arguments, data
 @given(st.lists(arguments, min_size=1, max_size=3), st.sampled_from([DEFAULT_TAG, "tool_call", "act"]))
 def test_a_rendered_history_parses_back_to_its_calls(history, tag):
     tools = [Tool(f"tool_{i}", schema=schema_of(past)) for i, past in enumerate(history)]
-    reply = "\n".join(render_call(f"tool_{i}", json.dumps(past), tag) for i, past in enumerate(history))
+    reply = render_calls([PastCall("", f"tool_{i}", json.dumps(past)) for i, past in enumerate(history)], tag)
     events = parse("On it.\n\n" + reply, tools, tag=tag)
     assert exact(calls(events)) == exact([(f"tool_{i}", past) for i, past in enumerate(history)])
     assert content(events).strip() == "On it."
+
+
+@seeded
+@given(st.lists(arguments, min_size=2, max_size=3), st.data())
+def test_a_list_that_is_cut_yields_only_its_first_calls_whole(history, data):
+    tools = [Tool(f"tool_{i}", schema=schema_of(past)) for i, past in enumerate(history)]
+    whole = render_calls(
+        [PastCall("", f"tool_{i}", json.dumps(past)) for i, past in enumerate(history)], DEFAULT_TAG
+    )
+    found = calls(parse(whole[: data.draw(st.integers(0, len(whole)))], tools))
+    assert exact(found) == exact([(f"tool_{i}", past) for i, past in enumerate(history[: len(found)])])
 
 
 @seeded

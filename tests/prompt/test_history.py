@@ -60,6 +60,16 @@ def test_results_collapse_into_one_turn_with_their_images():
     ]
 
 
+def test_calls_made_together_are_shown_as_the_list_that_is_instructed():
+    call, first = call_and_result("a", "weather", "cold")
+    other, second = call_and_result("b", "shell", "")
+    call |= {"content": "On it.", "tool_calls": call["tool_calls"] + other["tool_calls"]}
+    assert sent([QUESTION, call, first, second])["messages"][-2]["content"] == (
+        "On it.\n\n<function_call>[\n"
+        '{"name": "weather", "arguments": {}},\n{"name": "shell", "arguments": {}}\n]</function_call>'
+    )
+
+
 def test_json_mode_does_not_invite_an_answer_in_words():
     body = sent([QUESTION, *call_and_result("a", "shell", "r")], response_format={"type": "json_object"})
     assert body["messages"][-1]["content"].endswith("</function_result>")

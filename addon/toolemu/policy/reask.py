@@ -7,7 +7,7 @@ from toolemu.errors import ApiError
 from toolemu.events import Call, End
 from toolemu.policy.draft import Block, Cause, Draft, Fault
 from toolemu.policy.loop_guard import identity, repetition
-from toolemu.prompt.compose import correction, reminder
+from toolemu.prompt.follow_up import correction, reminder
 from toolemu.settings import Settings
 
 _MAX_FAULTS_TOLD = 8
@@ -50,10 +50,7 @@ class Review:
             return None  # nothing can be spliced onto half a JSON value
         if self._retries:
             self._retries -= 1
-            if cause == "empty":
-                return Reask(cause)
-            problems = [fault.message for fault in self._faults[:_MAX_FAULTS_TOLD]]
-            return Reask(cause, correction(_as_written(draft), problems, had_calls=bool(draft.blocks)))
+            return Reask(cause, [] if cause == "empty" else self._correction(draft))
         if cause == "reasoning":
             draft.adopt_calls_in_reasoning()
             self._faults = draft.faults()
@@ -61,6 +58,13 @@ class Review:
             model, self._fallback = self._fallback, ""
             return Reask(cause, model=model)
         return None
+
+    def _correction(self, draft: Draft) -> list[Turn]:
+        problems = [fault.message for fault in self._faults[:_MAX_FAULTS_TOLD]]
+        undeclared = sum(fault.cause == "undeclared" for fault in self._faults)
+        return correction(
+            self._ask, _as_written(draft), problems, calls=len(draft.blocks), undeclared=undeclared
+        )
 
     def _break_loop(self, draft: Draft) -> Reask | None:
         calls = [block.call for block in draft.blocks if block.call]

@@ -25,24 +25,11 @@ def compose(ask: Ask, tag: str, follow_up: Sequence[Turn] = (), *, system_role: 
     return composed
 
 
-def correction(reply: str, problems: Sequence[str], *, had_calls: bool) -> list[Turn]:
-    """The turns that show a model its faulty reply, and ask for it again."""
-    closing = "Write your reply again, corrected, with no apology."
-    if had_calls:
-        closing = "No call was run. Write every call that you still need again, corrected, and nothing else."
-    return [Turn("assistant", [Prose(reply)]), Turn("user", [Prose("\n".join([*problems, closing]))])]
-
-
-def reminder(reply: str, problem: str) -> list[Turn]:
-    return [Turn("assistant", [Prose(reply)]), Turn("user", [Prose(problem)])]
-
-
 def _instructions(ask: Ask, tag: str) -> str:
     sections = []
     if ask.can_call:
-        sections.append(describe_tools([tool for tool in ask.tools if tool.name not in ask.deferred], tag))
-        if not ask.parallel:
-            sections.append("Make at most one call in a reply.")
+        loaded = [tool for tool in ask.tools if tool.name not in ask.deferred]
+        sections.append(describe_tools(loaded, tag, parallel=ask.parallel))
     if ask.json:
         sections.append(_json_instruction(ask.json, ask.can_call))
     return "\n\n".join(sections)

@@ -16,12 +16,18 @@ _SPOKEN_ROLES = ("system", "user", "assistant")
 _UNSAFE_IN_NAME = re.compile(r'["<>\s]')
 
 
-def render_call(name: str, arguments: str, tag: str) -> str:
+def render_calls(calls: Sequence[PastCall], tag: str) -> str:
+    listed = ",\n".join(map(_call_object, calls))
+    return f"<{tag}>\n{listed}\n</{tag}>" if len(calls) == 1 else f"<{tag}>[\n{listed}\n]</{tag}>"
+
+
+def _call_object(call: PastCall) -> str:
+    arguments = call.arguments
     if not arguments.strip():
         arguments = "{}"
     elif jsonio.object_in(arguments) is None:
         arguments = jsonio.dumps(arguments)
-    return f'<{tag}>\n{{"name": {jsonio.dumps(name)}, "arguments": {arguments}}}\n</{tag}>'
+    return f'{{"name": {jsonio.dumps(call.name)}, "arguments": {arguments}}}'
 
 
 def render_result(result: PastResult, call_tag: str) -> str:
@@ -44,9 +50,14 @@ def as_text(turns: Sequence[Turn], tag: str, cue: str) -> Iterator[Turn]:
     for turn, following in zip_longest(turns, turns[1:]):
         parts: list[Part] = []
         after_results = 0
-        for part in turn.parts:
+        calls: list[PastCall] = []
+        for part, next_part in zip_longest(turn.parts, turn.parts[1:]):
             if isinstance(part, PastCall):
-                parts.append(Prose(render_call(part.name, part.arguments, tag), part.fields))
+                calls.append(part)
+                if not isinstance(next_part, PastCall):
+                    fields = {key: value for call in calls for key, value in (call.fields or {}).items()}
+                    parts.append(Prose(render_calls(calls, tag), fields or None))
+                    calls = []
             elif isinstance(part, PastResult):
                 parts += [Prose(render_result(part, tag), part.fields), *part.media]
                 after_results = len(parts)

@@ -1,0 +1,86 @@
+"""One tool as the model reads it: a line of JSON, and then a line for each parameter.
+
+A keyword with no shorter spelling is written as JSON, so no constraint is lost. So is any text that could
+leave its line, where it might pass for another tool or a rule.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from toolemu import jsonio
+from toolemu.events import Json, Tool
+
+_WORD = re.compile(r"[\w$.-]+")
+# JSON escapes every other line break.
+_LINE_BREAKS = {"\x85": r"\u0085", "\u2028": r"\u2028", "\u2029": r"\u2029"}
+
+
+def signature(tool: Tool) -> str:
+    rest = jsonio.without(tool.schema, "$schema")
+    if rest.get("type") == "object":
+        del rest["type"]
+    parameters = _take_fields(rest, "")
+    header = {"name": tool.name, "description": tool.description, "schema": rest}
+    members = (f'"{key}": {jsonio.dumps(value)}' for key, value in header.items() if value)
+    text = "\n".join([f"{{{', '.join(members)}}}", *parameters])
+    for line_break, escape in _LINE_BREAKS.items():
+        text = text.replace(line_break, escape)
+    return text
+
+
+def _take_fields(schema: Json, indent: str) -> list[str]:
+    """The lines for an object's properties. What they say is removed from `schema`."""
+    properties, required = schema.get("properties"), schema.get("required", [])
+    if not isinstance(properties, dict) or not all(isinstance(field, dict) for field in properties.values()):
+        return []
+    if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
+        return []
+    needed = set(required)
+    del schema["properties"]
+    if needed <= properties.keys():
+        schema.pop("required", None)
+    return [
+        line for name, field in properties.items() for line in _field(name, field, name in needed, indent)
+    ]
+
+
+def _field(name: str, schema: Json, is_required: bool, indent: str) -> Iterator[str]:
+    rest = dict(schema)
+    description = rest.pop("description") if isinstance(rest.get("description"), str) else ""
+    if rest.get("title") == name.replace("_", " ").title():  # Pydantic gives every field one
+        del rest["title"]
+    kind, members = _take_type(rest, f"{indent}  ")
+    facts = [kind, "required"] if is_required else [kind]
+    facts += (f"{_word(keyword)} {jsonio.dumps(value)}" for keyword, value in rest.items())
+    line = f"{indent}- {_word(name)} ({', '.join(facts)})"
+    yield f"{line}: {_sentence(description)}" if description else line
+    yield from members
+
+
+def _take_type(schema: Json, indent: str) -> tuple[str, list[str]]:
+    """A value's type in words, and the lines for its members. What they say is removed from `schema`."""
+    names = schema.get("type")
+    names = names if isinstance(names, list) else [names]
+    if not names or not all(map(_is_word, names)):
+        return "any", _take_fields(schema, indent)
+    del schema["type"]
+    if names != ["array"] or not isinstance(schema.get("items"), dict) or "type" not in schema["items"]:
+        return " or ".join(names), _take_fields(schema, indent)
+    items = dict(schema.pop("items"))
+    kind, members = _take_type(items, indent)
+    if items:
+        schema["items"] = items
+    return f"array of ({kind})" if " or " in kind else f"array of {kind}", members
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and bool(_WORD.fullmatch(value))
+
+
+def _word(text: str) -> str:
+    return text if _is_word(text) else jsonio.dumps(text)
+
+
+def _sentence(text: str) -> str:
+    return text if text.isprintable() else jsonio.dumps(text)
