@@ -145,7 +145,7 @@ def test_each_call_of_a_list_has_its_own_raw_text(setting):
 
 
 @pytest.mark.parametrize("closer", ["", "</function_call>"])
-@pytest.mark.parametrize("separator", ["<sep>", "\n<sep>\n", ";", ","])
+@pytest.mark.parametrize("separator", ["<sep>", "\n<sep>\n", "<br>", ";", ","])
 def test_calls_with_a_separator_between_them(separator, closer):
     body = BLOCK.removeprefix("<function_call>").removesuffix("</function_call>").strip()
     events = read(f"<function_call>{body}{separator}{body}{closer}")

@@ -20,7 +20,7 @@ _TRIPLE = {quote: Markers.of(quote * 3) for quote in "\"'"}
 _MARKER = re.compile(MARKER_START.pattern + "|`")
 _NOT_A_BRACKET = Markers.of(MINIMAX[:3])
 _GAP = re.compile(r"[\s,;})]*")
-_SEPARATORS = Markers.of("<sep>")
+_SEPARATORS = Markers.of("<sep>", "<br>")
 
 
 @dataclass(slots=True)
