@@ -13,6 +13,7 @@ import openai
 import pytest
 from mitmproxy import io
 
+from tests.lab.workbench import KEY, toolemu
 from tests.support.clients import QUESTION, REQUEST, calls_of, chat, eventually, post
 from tests.support.h2_gateway import h2_gateway
 from tests.support.programs import MITMDUMP, add_address, free_port
@@ -53,9 +54,9 @@ def world(_gateway, confdir, tmp_path_factory):
         )
 
 
-def route(world, mode, gateway_version):
+def route(world, mode, gateway_version, *arguments):
     """The base URL, and the options of an HTTP client that reaches it."""
-    url, emulating = world.urls[gateway_version], ("--set", "toolemu_mode=emulate")
+    url, emulating = world.urls[gateway_version], ("--set", "toolemu_mode=emulate", *arguments)
     if mode == "reverse":
         url, via = f"https://localhost:{world.proxy(*emulating, '--mode', f'reverse:{url}').port}", None
     else:
@@ -83,6 +84,19 @@ def test_call_result_answer_with_a_reask(world, upstream, stream, mode, ours, th
     assert (calls_of(first), second.message.content, versions) == (CALLED, "Cold.", {ours})
     if ours == theirs:
         assert upstream.requests[0].peer_port == upstream.requests[1].peer_port
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+def test_a_capture_replays_and_has_no_key(world, upstream, tmp_path, mode, version):
+    url, options = route(world, mode, version, "--set", f"toolemu_capture={tmp_path}")
+    with httpx2.Client(**options, http2=version == "HTTP/2") as http:
+        client = openai.OpenAI(base_url=url, api_key=KEY, http_client=http, max_retries=0)
+        upstream.say("Look. <function_call>{]</function_call>", OSLO)
+        assert calls_of(chat(None, True, client=client)) == CALLED
+    [file] = eventually(lambda: list(tmp_path.glob("*.flow")))
+    assert KEY.encode() not in file.read_bytes()
+    assert toolemu("replay", "--rechunk", file).output.endswith("1 ok\n")
 
 
 @pytest.mark.parametrize("mode", MODES)
