@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -10,6 +11,12 @@ from toolemu.prompt.tools import describe_tools
 def test_tools_keep_their_order_and_their_text_is_no_template():
     prompt = describe_tools([Tool("z", "{tag} {tools}"), Tool("a")], "function_call")
     assert prompt.splitlines()[1:3] == ['{"name": "z", "description": "{tag} {tools}"}', '{"name": "a"}']
+
+
+def test_a_tool_that_changes_is_written_anew():
+    for default in ("1", "1.0", "true", str(10**30)):
+        tool = Tool("f", schema={"properties": {"x": {"default": json.loads(default)}}})
+        assert f"- x (any, default {default})" in describe_tools([tool], "function_call")
 
 
 def test_both_examples_are_calls_that_the_parser_takes_as_they_are():

@@ -4,7 +4,9 @@ The wording is measured, and a small model's score swings on a clause: see docs/
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
+from toolemu import jsonio
 from toolemu.events import Tool
 from toolemu.prompt.signature import signature
 
@@ -28,5 +30,13 @@ _CALL = '{"name": "function_name", "arguments": {"parameter": "value"}}'
 
 
 def describe_tools(tools: Sequence[Tool], tag: str, *, parallel: bool = True) -> str:
+    return _prompt(
+        jsonio.dumps([(tool.name, tool.description, tool.schema) for tool in tools]), tag, parallel
+    )
+
+
+@lru_cache(maxsize=8)  # an agent sends the same tools on every turn
+def _prompt(tools: str, tag: str, parallel: bool) -> str:
+    signatures = "\n".join(signature(Tool(*definition)) for definition in jsonio.loads(tools))
     template = _PROMPT + (_SEVERAL if parallel else _ONLY_ONE)
-    return template.format(tools="\n".join(map(signature, tools)), tag=tag, call=_CALL)
+    return template.format(tools=signatures, tag=tag, call=_CALL)
