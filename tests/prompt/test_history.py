@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from tests.support.clients import QUESTION, REQUEST, call_and_result
 from tests.support.offline import run
 from tests.support.replies import text_answer
+from toolemu.ask import PastCall, Turn
 from toolemu.prompt.compose import AFTER_RESULTS
+from toolemu.prompt.history import as_text
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
@@ -68,6 +70,13 @@ def test_calls_made_together_are_shown_as_the_list_that_is_instructed():
         "On it.\n\n<function_call>[\n"
         '{"name": "weather", "arguments": {}},\n{"name": "shell", "arguments": {}}\n]</function_call>'
     )
+
+
+def test_a_cache_mark_on_any_call_of_a_list_is_kept():
+    mark = {"cache_control": {"type": "ephemeral"}}
+    turn = Turn("assistant", [PastCall("a", "f", "{}", mark), PastCall("b", "g", "{}")])
+    [rewritten] = as_text([turn], "function_call", cue="")
+    assert [part.fields for part in rewritten.parts] == [mark]
 
 
 def test_json_mode_does_not_invite_an_answer_in_words():
