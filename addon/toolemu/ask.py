@@ -4,6 +4,7 @@ This is no universal message model. Whatever it does not name rides along untouc
 in the API's own shape or in `fields`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,6 +36,11 @@ class PastResult:
 
 
 type Part = Prose | PastCall | PastResult | Json
+
+
+def merged_fields(parts: Iterable[Prose | PastCall]) -> Json:
+    """For the one part that stands in for these."""
+    return {key: value for part in parts for key, value in (part.fields or {}).items()}
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from toolemu import jsonio
-from toolemu.ask import Ask, Declared, JsonFormat, Part, PastCall, PastResult, Prose
+from toolemu.ask import Ask, Declared, JsonFormat, Part, PastCall, PastResult, Prose, merged_fields
 from toolemu.errors import bad_request
 from toolemu.events import Choice, Json, Tool
 
@@ -49,7 +49,7 @@ def read_result(call_id: str, name: str, parts: list[Part]) -> PastResult:
     texts = [part for part in parts if isinstance(part, Prose)]
     result = PastResult(call_id, name, "\n".join([part.text for part in texts]))
     result.media = [part for part in parts if isinstance(part, dict)]
-    result.fields = {key: value for part in texts for key, value in (part.fields or {}).items()}
+    result.fields = merged_fields(texts)
     return result
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, zip_longest
 
 from toolemu import jsonio
-from toolemu.ask import Part, PastCall, PastResult, Prose, Turn
+from toolemu.ask import Part, PastCall, PastResult, Prose, Turn, merged_fields
 from toolemu.events import result_tag
 
 _SPOKEN_ROLES = ("system", "user", "assistant")
@@ -55,8 +55,7 @@ def as_text(turns: Sequence[Turn], tag: str, cue: str) -> Iterator[Turn]:
             if isinstance(part, PastCall):
                 calls.append(part)
                 if not isinstance(next_part, PastCall):
-                    fields = {key: value for call in calls for key, value in (call.fields or {}).items()}
-                    parts.append(Prose(render_calls(calls, tag), fields or None))
+                    parts.append(Prose(render_calls(calls, tag), merged_fields(calls) or None))
                     calls = []
             elif isinstance(part, PastResult):
                 parts += [Prose(render_result(part, tag), part.fields), *part.media]
