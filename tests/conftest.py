@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.upstream import Upstream
 from toolemu.lab.gateway import ScriptedGateway
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import pytest
 from tests.support.programs import ROOT
 
 PACKAGE = ROOT / "addon/toolemu"
-LAYERS = ["parse", "prompt", "apis", "policy", "exchange", "proxy", "lab", "cli"]
-EDGES = ("proxy", "lab", "cli", "script.py", "__main__.py")
+LAYERS = "core wire parse prompt apis policy exchange capture proxy run lab cli".split()
+EDGES = ("capture", "proxy", "run", "lab", "cli", "script.py", "__main__.py")
 IO_MODULES = {"mitmproxy", "asyncio", "socket", "ssl", "subprocess", "os", "logging", "httpx2", "threading"}
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
@@ -22,6 +22,8 @@ def imports_of(module):
 
 
 def rank(name):
+    if name in ("settings", "settings.py"):
+        return LAYERS.index("core")
     return LAYERS.index(name) if name in LAYERS else len(LAYERS) if name in EDGES else -1
 
 
@@ -33,7 +35,7 @@ def test_imports(module):
             assert rank(rest.partition(".")[0]) <= rank(module.parts[0]), name
         if module.parts[0] not in EDGES:
             assert top not in IO_MODULES, name
-        if str(module) != "proxy/layer.py" and name.startswith("mitmproxy.proxy."):
+        if str(module) != "proxy/internals.py" and name.startswith("mitmproxy.proxy."):
             assert name == "mitmproxy.proxy.server_hooks"
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from toolemu.events import DEFAULT_TAG
+from toolemu.core.request import DEFAULT_TAG
 
 PREFIX = "toolemu_"
 MIB = 1 << 20

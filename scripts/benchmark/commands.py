@@ -14,7 +14,7 @@ from scripts.benchmark.proxy import Script
 from scripts.benchmark.rig import MITMDUMP, row
 from scripts.benchmark.workloads import Workload
 from toolemu.lab.gateway import ScriptedGateway
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 _TOOLEMU = str(Path(sys.executable).with_name("toolemu"))
 _COMMANDS = {

@@ -23,9 +23,9 @@ from tests.support.programs import free_port
 from tests.support.replies import block, text_answer
 from tests.support.upstream import is_canary
 from toolemu.apis import APIS
-from toolemu.errors import ApiError
+from toolemu.core.errors import ApiError
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 CONFIG = Path(__file__).parents[2] / "docs/haproxy.cfg"
 _TICKET = re.compile(rb"ticket-(\d+)-(\w+)")

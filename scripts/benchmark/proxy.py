@@ -24,7 +24,7 @@ from tests.support.tls import server_context
 from tests.support.upstream import canary_name, is_canary
 from toolemu.apis import APIS
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 
 class Script:

@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 
 from toolemu.apis import APIS
-from toolemu.apis.reader import ReplyReader
-from toolemu.events import Call, Json, Text
+from toolemu.apis.stream import ReplyReader
+from toolemu.core.events import Call, Text
+from toolemu.core.jsonio import Json
 
 MITMDUMP = str(Path(sys.executable).with_name("mitmdump"))
 _START_SECONDS = 120

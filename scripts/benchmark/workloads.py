@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.support.replies import block
-from toolemu.events import Json
+from toolemu.core.jsonio import Json
 
 TOOL = "write_file"
 

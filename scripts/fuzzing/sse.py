@@ -10,7 +10,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["toolemu"]):
-    from toolemu.framing import Framer
+    from toolemu.wire.sse import PayloadSplitter
 
 SEEDS = (
     b'data: {"a": 1}\n\ndata: [DONE]\n\n',
@@ -23,8 +23,8 @@ SEEDS = (
 
 
 def payloads(chunks: list[bytes], json_lines: bool) -> list[tuple[type, bytes]]:
-    framer = Framer(json_lines=json_lines)
-    found = [payload for chunk in chunks for payload in framer.feed(chunk)] + framer.finish()
+    splitter = PayloadSplitter(json_lines=json_lines)
+    found = [payload for chunk in chunks for payload in splitter.feed(chunk)] + splitter.finish()
     return [(type(payload), payload) for payload in found]
 
 

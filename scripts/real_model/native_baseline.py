@@ -10,8 +10,8 @@ import click
 from rich.console import Console
 from rich.progress import track
 
-from toolemu.events import Json
-from toolemu.lab.endpoint import Endpoint, Reply, ToolCall
+from toolemu.core.jsonio import Json
+from toolemu.lab.client import Endpoint, Reply, ToolCall
 from toolemu.lab.eval import bfcl, report, runner
 
 URL = "http://127.0.0.1:18434/v1"

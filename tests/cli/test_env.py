@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from tests.support.tls import server_context
 from toolemu.cli import main
 from toolemu.lab.gateway import Answer
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.lab.record_flows import chat
-from tests.lab.workbench import send, toolemu
+from tests.support.record_flows import chat
 from tests.support.replies import block, error, native_chat
 from tests.support.upstream import canary_name
+from tests.support.workbench import send, toolemu
 from toolemu.lab.gateway import Answer, chat_answer, json_answer
 
 DEEPSEEK = "<｜tool▁call▁begin｜>"

@@ -8,16 +8,16 @@ import pytest
 from mitmproxy import io
 from mitmproxy.test import tflow
 
-from tests.lab import workbench
-from tests.lab.record_flows import BROKEN, HERMES, OSLO, chat, frames, ollama
-from tests.lab.workbench import FLOWS, fixture, load, save, toolemu
+from tests.support import workbench
 from tests.support.clients import HTTP, eventually, fresh_model
+from tests.support.record_flows import BROKEN, HERMES, OSLO, chat, frames, ollama
 from tests.support.replies import block, error, native_chat
 from tests.support.upstream import canary_name
-from toolemu.framing import Framer
+from tests.support.workbench import FLOWS, fixture, load, save, toolemu
+from toolemu.capture import flowfile
 from toolemu.lab.gateway import SSE, Answer
 from toolemu.prompt import compose
-from toolemu.proxy.capture import flowfile
+from toolemu.wire.sse import PayloadSplitter
 
 capture = workbench.capture
 
@@ -97,8 +97,8 @@ def test_neither_the_prompts_wording_nor_a_network_matters(monkeypatch):
 
 
 def test_rechunk_finds_a_fault_that_the_recorded_split_hides(monkeypatch):
-    feed = Framer.feed
-    monkeypatch.setattr(Framer, "feed", lambda self, data: feed(self, b"" if data == b" " else data))
+    feed = PayloadSplitter.feed
+    monkeypatch.setattr(PayloadSplitter, "feed", lambda self, data: feed(self, b"" if data == b" " else data))
     assert toolemu("replay", fixture("api-ollama-plain")).exit_code == 0
     result = toolemu("replay", "--rechunk", fixture("api-ollama-plain"))
     assert (result.exit_code, "byte by byte" in result.output) == (1, True)

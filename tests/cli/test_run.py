@@ -12,9 +12,9 @@ import pytest
 
 from tests.support.tls import server_context
 from toolemu.lab.gateway import ScriptedGateway
-from toolemu.lab.launch import running_proxy
-from toolemu.lab.wrap.base_urls import BaseUrls
-from toolemu.lab.wrap.user_proxy import is_reached_directly
+from toolemu.proxy.launch import running_proxy
+from toolemu.run.base_urls import BaseUrls
+from toolemu.run.user_proxy import is_reached_directly
 
 CALL = '<function_call>{"name": "ping", "arguments": {}}</function_call>'
 PASSWORD = "s3cret@word"

@@ -5,12 +5,12 @@ import stat
 
 import pytest
 
-from tests.lab import workbench
-from tests.lab.record_flows import BROKEN, HERMES, OSLO, SPEC, chat, messages, ollama, responses
-from tests.lab.workbench import fixture, load, toolemu
+from tests.support import workbench
 from tests.support.clients import call_and_result
+from tests.support.record_flows import BROKEN, HERMES, OSLO, SPEC, chat, messages, ollama, responses
 from tests.support.replies import error
-from toolemu.lab import scrub
+from tests.support.workbench import fixture, load, toolemu
+from toolemu.capture import scrub
 
 capture = workbench.capture
 

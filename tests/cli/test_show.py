@@ -2,13 +2,13 @@
 
 import re
 
-from tests.lab import workbench
-from tests.lab.record_flows import BROKEN, HERMES, chat
-from tests.lab.workbench import fixture, send, toolemu
+from tests.support import workbench
 from tests.support.clients import HTTP, eventually
 from tests.support.programs import free_port
+from tests.support.record_flows import BROKEN, HERMES, chat
+from tests.support.workbench import fixture, send, toolemu
 from toolemu.lab.gateway import SSE, Answer
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 capture = workbench.capture
 

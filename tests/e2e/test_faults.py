@@ -21,7 +21,7 @@ from tests.support.clients import HTTP, REQUEST, calls_of, chat, eventually, fra
 from tests.support.programs import BARE_MITMDUMP, ROOT
 from tests.support.replies import block, chunk, data, sse
 from toolemu.lab.gateway import SSE, Answer
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 OSLO = block("weather", city="Oslo")
 CALLED = [("weather", {"city": "Oslo"})]
@@ -221,7 +221,7 @@ def test_many_streams_at_once_are_not_mixed(proxy, upstream):
 
 
 @pytest.mark.parametrize(
-    "where", ["toolemu.exchange.serve.Conversation", "toolemu.policy.draft.Draft.finish"]
+    "where", ["toolemu.exchange.dispatch.Conversation", "toolemu.policy.draft.Draft.finish"]
 )
 def test_a_fault_of_ours_is_an_api_error_with_no_content_in_the_log(
     upstream, confdir, tmp_path, stream, where

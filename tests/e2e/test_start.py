@@ -12,7 +12,7 @@ import pytest
 from tests.support.clients import calls_of, chat
 from tests.support.programs import BARE_MITMDUMP, MITMDUMP, ROOT
 from tests.support.replies import block
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 
 def run(*command, **options):

@@ -13,15 +13,15 @@ import openai
 import pytest
 from mitmproxy import io
 
-from tests.lab.workbench import KEY, toolemu
 from tests.support.clients import QUESTION, REQUEST, calls_of, chat, eventually, post
 from tests.support.h2_gateway import h2_gateway
 from tests.support.programs import MITMDUMP, add_address, free_port
 from tests.support.replies import block, chunk, data
 from tests.support.tls import server_context
-from toolemu.hosts import Hosts
+from tests.support.workbench import KEY, toolemu
 from toolemu.lab.gateway import SSE, Answer, ScriptedGateway
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.hosts import Hosts
+from toolemu.proxy.launch import running_proxy
 
 OSLO = block("weather", city="Oslo")
 CALLED = [("weather", {"city": "Oslo"})]

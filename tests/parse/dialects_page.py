@@ -25,7 +25,7 @@ of DeepSeek's tokens. `HOLES` in `markers.py` defines each one.
 def render() -> str:
     lines = [INTRODUCTION, "| Dialect | Opens with | Closes with | Argument tags | Notes |", "|---" * 5 + "|"]
     for row in DIALECTS:
-        cells = (row.opens, row.closes + row.borrows, row.joints + row.parameter)
+        cells = (row.opens, row.closes + row.borrowed_closers, row.name_separators + row.parameter)
         note = "only for a declared tool" if row.tentative else ""
         lines.append(f"| [{row.name}](#{row.name}) | {' | '.join(map(_cell, cells))} | {note} |")
     lines += ["", "## Markers around calls", "", "| Role | Markers |", "|---|---|"]

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from tests.parse import invariants
 from tests.parse.samples import SAMPLES, elements
 from tests.parse.support import AUTO, CASES, calls, content, exact, streamed
-from toolemu.ask import PastCall
-from toolemu.events import DEFAULT_TAG
+from toolemu.core.request import DEFAULT_TAG, PastCall
 from toolemu.parse import Choice, Text, Tool, parse
 from toolemu.prompt.history import render_calls
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.clients import QUESTION, REQUEST, call_and_result
 from tests.support.offline import run
 from tests.support.replies import text_answer
-from toolemu.ask import PastCall, Turn
+from toolemu.core.request import PastCall, Turn
 from toolemu.prompt.compose import AFTER_RESULTS
 from toolemu.prompt.history import as_text
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolemu.events import Tool
+from toolemu.core.request import Tool
 from toolemu.prompt.signature import signature
 
 STRING = {"type": "string"}

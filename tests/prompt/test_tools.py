@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from toolemu.events import Tool
+from toolemu.core.request import Tool
 from toolemu.parse import parse
 from toolemu.prompt.tools import describe_tools
 

@@ -9,14 +9,14 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.lab.record_flows import BROKEN, HERMES, OSLO, chat, messages
-from tests.lab.workbench import KEY, send
 from tests.support.clients import HTTP, eventually
 from tests.support.programs import BARE_MITMDUMP, ROOT, free_port
+from tests.support.record_flows import BROKEN, HERMES, OSLO, chat, messages
 from tests.support.replies import block, error
-from toolemu.exchange.vocabulary import Outcome
-from toolemu.lab.launch import LaunchError, running_proxy
-from toolemu.proxy.summary import MAX_MODELS, ModelNames
+from tests.support.workbench import KEY, send
+from toolemu.exchange.outcome import Outcome
+from toolemu.proxy.launch import LaunchError, running_proxy
+from toolemu.proxy.totals import MAX_MODELS, ModelNames
 
 
 def scrape(port):

@@ -4,9 +4,9 @@ import json
 from types import SimpleNamespace
 
 from toolemu.exchange import open_exchange
-from toolemu.exchange.vocabulary import Reply, Signal
+from toolemu.exchange.commands import Reply, Signal
+from toolemu.exchange.knowledge import Knowledge
 from toolemu.lab.gateway import Received
-from toolemu.policy.knowledge import Knowledge
 from toolemu.settings import Settings
 from toolemu.wire import Head, Request
 

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from toolemu import jsonio
-from toolemu.ask import Ask, Turn
-from toolemu.errors import ApiError
-from toolemu.events import NATIVE, Call, Decoded, End, Json, Malformed, Passthrough, Reasoning, Tool
+from toolemu.core import jsonio
+from toolemu.core.errors import ApiError
+from toolemu.core.events import NATIVE, Call, Decoded, End, Malformed, Passthrough, Reasoning
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Tool, Turn
 
 _ALPHANUMERICS = string.ascii_letters + string.digits
 _FRAGMENT = 8192  # some clients read events into a buffer of 64 KB

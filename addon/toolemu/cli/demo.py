@@ -7,9 +7,9 @@ import textwrap
 import click
 import httpx2
 
-from toolemu.events import Json
+from toolemu.core.jsonio import Json
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway, chat_answer
-from toolemu.lab.launch import LaunchError, running_proxy
+from toolemu.proxy.launch import LaunchError, running_proxy
 
 _QUESTION = {"role": "user", "content": "What is the weather in Lisbon?"}
 _PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}

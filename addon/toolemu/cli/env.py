@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from toolemu.lab.wrap import trust
-from toolemu.lab.wrap.variables import client_variables
+from toolemu.run import trust
+from toolemu.run.variables import client_variables
 
 
 @click.command()

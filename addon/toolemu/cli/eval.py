@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from toolemu.cli.mistakes import Mistake
-from toolemu.events import Json
+from toolemu.core.jsonio import Json
 
 if TYPE_CHECKING:
-    from toolemu.lab.eval.task import Task
+    from toolemu.lab.eval.checks import Task
 
 
 @click.command("eval")
@@ -56,11 +56,11 @@ def command(
     """
     from rich.console import Console
 
-    from toolemu.lab.endpoint import Endpoint, EndpointError
+    from toolemu.core.printable import printable
+    from toolemu.lab.client import Endpoint, EndpointError
     from toolemu.lab.eval import report
     from toolemu.lab.eval.proxied import evaluate
-    from toolemu.lab.launch import LaunchError
-    from toolemu.printable import printable
+    from toolemu.proxy.launch import LaunchError
 
     chosen = {name: value for name, value in sampling.items() if value is not None}
     if chosen and not bfcl:

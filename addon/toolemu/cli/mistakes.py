@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from toolemu.proxy.capture.flowfile import FlowFileError
+from toolemu.capture.flowfile import FlowFileError
 
 
 class Mistake(click.ClickException):

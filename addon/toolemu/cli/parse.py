@@ -6,9 +6,10 @@ from typing import Any, BinaryIO
 
 import click
 
-from toolemu.events import DEFAULT_TAG, Json
+from toolemu.core.jsonio import Json
+from toolemu.core.printable import printable
+from toolemu.core.request import DEFAULT_TAG
 from toolemu.parse import Call, Choice, Malformed, Parsed, Reasoning, Text, Tool, parse
-from toolemu.printable import printable
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 

@@ -11,11 +11,12 @@ from rich.console import Console
 from rich.text import Text
 
 from toolemu.cli.mistakes import Mistake
-from toolemu.events import DEFAULT_TAG, Json
-from toolemu.lab.endpoint import Endpoint, EndpointError, RequestFailed
+from toolemu.core.jsonio import Json
+from toolemu.core.printable import printable
+from toolemu.core.request import DEFAULT_TAG
+from toolemu.lab.client import Endpoint, EndpointError, RequestFailed
 from toolemu.lab.probe.report import Report, examine
 from toolemu.lab.probe.subject import Finding, Subject
-from toolemu.printable import printable
 from toolemu.settings import Settings
 
 _GOOD, _NO_VERDICT = ("native", "works", "intact"), ("unclear", "unknown")

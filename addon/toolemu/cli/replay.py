@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
+from toolemu.capture import flowfile
+from toolemu.capture.flowfile import FlowFileError
+from toolemu.capture.replay import differences, replay, split_differences
 from toolemu.cli.mistakes import Mistake, mistakes_about
-from toolemu.lab.replay import differences, replay, split_differences
-from toolemu.proxy.capture import flowfile
-from toolemu.proxy.capture.flowfile import FlowFileError
 
 _COLOURS = {"ok": "green", "updated": "yellow", "FAILED": "red", "-": "red", "+": "green"}
 

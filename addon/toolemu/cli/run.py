@@ -9,16 +9,16 @@ from pathlib import Path
 
 import click
 
+from toolemu import run as run_package
 from toolemu.cli.serve import origin_of
-from toolemu.lab import wrap
-from toolemu.lab.launch import LaunchError, RunningProxy, running_proxy
-from toolemu.lab.wrap import child, trust
-from toolemu.lab.wrap.base_urls import BaseUrls
-from toolemu.lab.wrap.summary import summarise
-from toolemu.lab.wrap.user_proxy import UnusableProxyError, proxy_for
-from toolemu.lab.wrap.variables import client_variables
+from toolemu.proxy.launch import LaunchError, RunningProxy, running_proxy
+from toolemu.run import child, trust
+from toolemu.run.base_urls import BaseUrls
+from toolemu.run.summary import summarise
+from toolemu.run.user_proxy import UnusableProxyError, proxy_for
+from toolemu.run.variables import client_variables
 
-_COMPANION = Path(wrap.__file__).with_name("companion.py")
+_COMPANION = Path(run_package.__file__).with_name("companion.py")
 _RESERVED_OPTIONS = ("mode", "listen_host", "listen_port", "scripts")
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from toolemu.capture import flowfile
+from toolemu.capture.scrub import scrubbed
 from toolemu.cli.mistakes import mistakes_about
-from toolemu.lab.scrub import scrubbed
-from toolemu.proxy.capture import flowfile
 
 
 @click.command("scrub")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
+from toolemu.capture import flowfile
+from toolemu.capture.fold import fold_leg
+from toolemu.capture.render import Layout, Style
+from toolemu.capture.transcript import Leg
 from toolemu.cli.mistakes import Mistake, mistakes_about
-from toolemu.printable import printable
-from toolemu.proxy.capture import flowfile
-from toolemu.proxy.capture.layout import Layout, Style
-from toolemu.proxy.capture.meaning import meaning_of
-from toolemu.proxy.capture.transcript import Leg
+from toolemu.core.printable import printable
 
 _COLOURS = {"heading": None, "label": "cyan", "marker": "yellow"}
 
@@ -43,7 +43,7 @@ def command(file: Path, full: bool, raw: int | None, request: bool) -> None:
 def _print_raw(file: Path, attempts: list[Leg], raw: int) -> None:
     if raw > len(attempts):
         raise Mistake(f"{file} has no attempt {raw}: its last is {len(attempts)}")
-    text = "".join(said.text for said in meaning_of(attempts[raw - 1]).choices[:1])
+    text = "".join(said.text for said in fold_leg(attempts[raw - 1]).choices[:1])
     if sys.stdout.isatty():
         click.echo("\n".join(map(printable, text.split("\n"))))
     else:

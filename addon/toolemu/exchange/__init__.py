@@ -5,6 +5,6 @@ the same object.
 """
 
 from toolemu.exchange.exchange import Exchange
-from toolemu.exchange.routing import concerns, open_exchange
+from toolemu.exchange.intake import concerns, open_exchange
 
 __all__ = ["Exchange", "concerns", "open_exchange"]

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from toolemu import wire
 from toolemu.apis.base import new_id
-from toolemu.apis.reader import ReplyReader
-from toolemu.ask import Ask, Turn
-from toolemu.errors import ApiError
-from toolemu.events import (
+from toolemu.apis.stream import ReplyReader
+from toolemu.core.errors import ApiError
+from toolemu.core.events import (
     Branch,
     Call,
     Decoded,
@@ -20,15 +19,21 @@ from toolemu.events import (
     Text,
     Usage,
 )
-from toolemu.exchange.billing import Bill
-from toolemu.exchange.exchange import RejectedError
+from toolemu.core.request import Ask, Turn
+from toolemu.exchange.commands import Action, Reply, Signal
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import Outgoing
-from toolemu.exchange.route import NoRouteError, Route
-from toolemu.exchange.vocabulary import Action, Reply, Signal
+from toolemu.exchange.rejections import (
+    SYSTEM_ROLE,
+    NoRouteError,
+    RejectedError,
+    concession,
+    says_nothing_of_request,
+)
+from toolemu.exchange.route import Route
+from toolemu.exchange.usage import UsageTotals
 from toolemu.policy.draft import Draft
-from toolemu.policy.reask import Reask, Review, Settled
-from toolemu.policy.rejections import SYSTEM_ROLE, concession, says_nothing_of_request
+from toolemu.policy.review import Reask, Review, Settled
 from toolemu.wire import Head
 
 _LINGER_SECONDS = 0.25  # after the last frame, for the body to end so that its connection can be used again
@@ -51,7 +56,7 @@ class Conversation:
             link.recording.conceded = self._outgoing.conceded
         self._streaming = route.client.streams(route.body)
         self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.now))
-        self._bill = Bill(route, link.outcome)
+        self._usage = UsageTotals(route, link.outcome)
         self._headers: wire.Headers = ()
         self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice
         self._draft: Draft
@@ -96,7 +101,7 @@ class Conversation:
                 link.write_with(self._encoder, Head(200, headers))
         self._drafts = {}
         self._switch_to(0)
-        self._bill.next_attempt()
+        self._usage.next_attempt()
         reader = self._route.reader(head, link)
         try:
             yield from self._read(reader)
@@ -119,7 +124,9 @@ class Conversation:
             if self._mode == "repair" and not route.translated:
                 request = route.request
             else:
-                request = route.carrying(outgoing.body(follow_up, model), first=not link.outcome.attempts)
+                request = route.build_request(
+                    outgoing.body(follow_up, model), first=not link.outcome.attempts
+                )
             head = yield from link.send(request)
             if head.status < 300:
                 break
@@ -175,7 +182,7 @@ class Conversation:
                 self._encoder.envelope(event.fields)
                 self._encoder.start()
             case Usage():
-                self._bill.add(event.fields)
+                self._usage.add(event.fields)
             case End():
                 self._draft.end = event
             case Branch():
@@ -214,7 +221,7 @@ class Conversation:
             link.outcome.dialects += [call.dialect for call in settled.calls]
             link.outcome.repairs += [repair for call in settled.calls for repair in call.repairs]
             link.outcome.unchecked += settled.unchecked
-        encoder.close(self._bill.usage())
+        encoder.close(self._usage.usage())
         if self._streaming:
             link.flush()
             link.commands.append(Action.END_STREAM)

@@ -3,22 +3,16 @@
 import traceback
 from pathlib import PurePath
 
-from toolemu import jsonio, wire
+from toolemu import wire
 from toolemu.apis.base import Api
-from toolemu.apis.reader import FRAMING_ALLOWANCE
-from toolemu.errors import ApiError
+from toolemu.apis.stream import FRAMING_ALLOWANCE
+from toolemu.core import jsonio
+from toolemu.core.errors import ApiError
+from toolemu.exchange.commands import Action, Broken, Command, Input, Reply, Signal
 from toolemu.exchange.link import Link, Step
-from toolemu.exchange.vocabulary import Action, Broken, Command, Input, Outcome, Recording, Reply, Signal
+from toolemu.exchange.outcome import Outcome, Recording
+from toolemu.exchange.rejections import RejectedError
 from toolemu.wire import Head, Headers, Request
-
-
-class RejectedError(Exception):
-    """The upstream answered with an error."""
-
-    def __init__(self, reply: Reply, error: ApiError, *, as_it_is: bool) -> None:
-        self.reply = reply
-        self.error = error
-        self.as_it_is = as_it_is  # whether the client can read the reply itself
 
 
 def error_reply(api: Api, error: ApiError, headers: Headers = ()) -> Reply:

@@ -1,12 +1,13 @@
 """Read a request within the stated limits. Each refusal names its limit."""
 
-from toolemu import compression, errors, jsonio, wire
-from toolemu.ask import Ask
-from toolemu.errors import ApiError
-from toolemu.events import Json
+from toolemu import wire
+from toolemu.core import errors, jsonio
+from toolemu.core.errors import ApiError
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask
 from toolemu.exchange.route import Route
 from toolemu.settings import Settings
-from toolemu.wire import Request
+from toolemu.wire import Request, inflate
 
 MAX_NESTING = 200
 
@@ -23,8 +24,8 @@ def body_of(request: Request, settings: Settings) -> Json | None:
     """None when the body is no JSON object, and so is for the upstream to judge."""
     limit = settings.max_request_bytes
     try:
-        content = compression.decompress(request.body, wire.content_encoding(request.headers), limit)
-    except compression.CorruptError as error:
+        content = inflate.decompress(request.body, wire.content_encoding(request.headers), limit)
+    except inflate.CorruptError as error:
         raise ApiError(400, "invalid_request", f"The request's body cannot be read: {error}.") from error
     if len(content) > limit:
         raise request_too_large(settings)

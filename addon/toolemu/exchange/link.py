@@ -7,23 +7,14 @@ waits for the next input. When `deadline` passes first, TimeoutError is raised a
 from collections.abc import Generator
 from contextlib import suppress
 
-from toolemu import compression, errors, wire
+from toolemu import wire
 from toolemu.apis.base import Encoder
-from toolemu.exchange.vocabulary import (
-    Action,
-    Attempt,
-    Broken,
-    Command,
-    Input,
-    Log,
-    Outcome,
-    Recording,
-    Reply,
-    Signal,
-)
-from toolemu.policy.knowledge import Knowledge
+from toolemu.core import errors
+from toolemu.exchange.commands import Action, Broken, Command, Input, Log, Reply, Signal
+from toolemu.exchange.knowledge import Knowledge
+from toolemu.exchange.outcome import Attempt, Outcome, Recording
 from toolemu.settings import Settings
-from toolemu.wire import Head, Request
+from toolemu.wire import Head, Request, inflate
 
 type Step[T] = Generator[None, Input, T]
 
@@ -75,7 +66,7 @@ class Link:
 
     def plain(self, reply: Reply) -> bytes:
         encoding = wire.content_encoding(reply.head.headers)
-        return compression.decompress_or_keep(reply.body, encoding, self.settings.max_reply_bytes)
+        return inflate.decompress_or_keep(reply.body, encoding, self.settings.max_reply_bytes)
 
     def stop_upstream(self) -> None:
         if self.upstream_open:

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from toolemu import jsonio
-from toolemu.apis.chat.bridge import chat_options, with_native_tools
-from toolemu.ask import Ask, Turn
-from toolemu.events import Json
+from toolemu.apis.chat.as_upstream import chat_options, with_native_tools
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Turn
+from toolemu.exchange.rejections import EXTRAS, JSON_FORMAT, SYSTEM_ROLE
 from toolemu.exchange.route import Route
-from toolemu.policy.rejections import EXTRAS, JSON_FORMAT, SYSTEM_ROLE
 from toolemu.prompt.compose import compose
 
 

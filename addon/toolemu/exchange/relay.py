@@ -2,9 +2,9 @@
 
 import re
 
+from toolemu.exchange.commands import Action, Signal
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.route import Route
-from toolemu.exchange.vocabulary import Action, Signal
 from toolemu.wire import Request
 
 _STARTS_WITH_ERROR = re.compile(rb'\s*(?:event: ?error|(?:data: ?)?\{\s*"error"\s*:\s*(?!null|\s))')

@@ -3,27 +3,23 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from toolemu import errors, jsonio, wire
+from toolemu import wire
 from toolemu.apis import CHAT, COUNT_TOKENS
 from toolemu.apis.base import Api
-from toolemu.apis.chat.bridge import BridgeDecoder
-from toolemu.apis.reader import ReplyReader
-from toolemu.events import Json
-from toolemu.exchange.exchange import RejectedError
+from toolemu.apis.chat.as_upstream import BridgeDecoder
+from toolemu.apis.stream import ReplyReader
+from toolemu.core import errors, jsonio
+from toolemu.core.jsonio import Json
+from toolemu.exchange.commands import Reply
+from toolemu.exchange.knowledge import Key
 from toolemu.exchange.link import Link
-from toolemu.exchange.vocabulary import Reply
-from toolemu.policy.knowledge import Key
-from toolemu.policy.rejections import is_missing_route, message_in
+from toolemu.exchange.rejections import NoRouteError, RejectedError, is_missing_route, message_in
 from toolemu.wire import Head, Headers, Request
 
 _NOT_SENT_ON = wire.BODY_HEADERS | {b"accept-encoding", b"expect"}
 # With the client's key for it, an upstream would answer a second request from its record of the first.
 _FIRST_ONLY = frozenset({b"idempotency-key", b"x-idempotency-key"})
 _MAX_ERROR_CHARS = 2000
-
-
-class NoRouteError(RejectedError):
-    """The upstream does not have this API."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class Route:
     def via_chat(self) -> "Route":
         return replace(self, translated=True)
 
-    def carrying(self, body: Json, *, first: bool = False, counting: bool = False) -> Request:
+    def build_request(self, body: Json, *, first: bool = False, counting: bool = False) -> Request:
         """A request to the model. Only the first may pass for the client's own."""
         headers = wire.headers_without(
             self.request.headers, _NOT_SENT_ON if first else _NOT_SENT_ON | _FIRST_ONLY

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from toolemu.events import Json
+from toolemu.core.jsonio import Json
 
 SSE = {"content-type": "text/event-stream"}
 

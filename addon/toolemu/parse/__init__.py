@@ -12,7 +12,8 @@ In reading order:
     values, calls, coerce       from a value to a call, with the schema's types
 """
 
-from toolemu.events import Call, Choice, Malformed, Parsed, Reasoning, Retract, Stop, Text, Tool
+from toolemu.core.events import Call, Malformed, Parsed, Reasoning, Retract, Stop, Text
+from toolemu.core.request import Choice, Tool
 from toolemu.parse.dialects import DIALECTS, Dialect
 from toolemu.parse.parser import Parser, parse, settled
 from toolemu.parse.syntax import find_markers

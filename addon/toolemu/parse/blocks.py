@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from toolemu.events import Call, Malformed, Text
+from toolemu.core.events import Call, Malformed, Text
 from toolemu.parse.bodies import Bodies, Context, Item
 from toolemu.parse.markers import Found
 from toolemu.parse.syntax import (
@@ -45,14 +45,14 @@ def read_block(context: Context, opener: Marker | None) -> Reading[Block]:
 
 def read_fenced_reply(context: Context) -> Reading[Block]:
     """Read a reply that is nothing but fences, if these hold nothing but calls to declared tools."""
-    tape, toolbox, whole = context.tape, context.toolbox, Block(closed=True)
+    tape, tool_index, whole = context.tape, context.tool_index, Block(closed=True)
     while (yield from tape.take(FENCES)):
         for characters in (_FENCE_RUN, _FENCE_INFO, SPACE):
             yield from tape.run(characters)
         while (yield from tape.peek()) not in ("", "`", "~"):
             marker = yield from tape.look(context.syntax.markers)
             block = yield from read_block(context, marker if role_of(marker) is Role.OPEN else None)
-            calls = [call for call in block.calls if toolbox.must_call or toolbox.resolve(call.name)]
+            calls = [call for call in block.calls if tool_index.must_call or tool_index.resolve(call.name)]
             if not calls or len(calls) < len(block.items):
                 return Block()
             whole.items += calls
@@ -99,7 +99,7 @@ class _BlockReader:
         if not bodies.items:
             return Block()
         closed = yield from self._close()
-        return self._settle((yield from self._vetted(bodies.items, closed)), closed)
+        return self._settle((yield from self._without_doubtful_calls(bodies.items, closed)), closed)
 
     def _inner_blocks(self) -> Reading[list[Item]]:
         tape = self._tape
@@ -125,7 +125,7 @@ class _BlockReader:
     def _unknown_body(self) -> Reading[None]:
         """An opener set apart from the prose, and then closed or cut off, was an attempt at a call."""
         tape, opener, bodies = self._tape, self._opener, self._bodies
-        if self._dialect.tentative or bodies.in_sentence or tape.worn:
+        if self._dialect.tentative or bodies.in_sentence or tape.over_reread_budget:
             return
         tape.seek(opener.end)
         set_apart = tape.starts_line(opener.end) or (yield from tape.peek_at(opener.end, BLANKS)) in "\r\n<"
@@ -133,9 +133,9 @@ class _BlockReader:
         if not (yield from tape.peek()):
             if len(self._path) > 1 or bodies.name or tape.starts_line(opener.start):
                 bodies.fail(Unreadable(CUT_OFF), opener.start)
-        elif (set_apart or bodies.began) and not (yield from bodies.framer.at_closer()):
-            yield from bodies.framer.skip_block(in_string=False)
-            if (yield from bodies.framer.at_closer()):
+        elif (set_apart or bodies.began) and not (yield from bodies.finder.at_closer()):
+            yield from bodies.finder.skip_block(in_string=False)
+            if (yield from bodies.finder.at_closer()):
                 bodies.fail(
                     Unreadable("the block does not hold a tool's name and its arguments"), opener.start
                 )
@@ -143,9 +143,9 @@ class _BlockReader:
     def _close(self) -> Reading[bool]:
         """Consume the block's closer, and what little may stand before it. False if there is none."""
         tape, bodies = self._tape, self._bodies
-        own = markers_of(*self._dialect.closes, *self._dialect.borrows)
+        own = markers_of(*self._dialect.closes, *self._dialect.borrowed_closers)
         for _ in range(_MAX_NESTING):
-            end = tape.offset + len((yield from bodies.framer.gap()).rstrip())
+            end = tape.offset + len((yield from bodies.finder.gap()).rstrip())
             marker = yield from tape.look(self._markers)
             if (yield from tape.take_cut(BACKTICKS if bodies.fenced else own)):
                 break
@@ -176,7 +176,7 @@ class _BlockReader:
         self._tape.seek(closer.start)
         return not is_last and bool(self._tape.before(self._path[0].start).strip())
 
-    def _vetted(self, items: list[Item], closed: bool) -> Reading[list[Item]]:
+    def _without_doubtful_calls(self, items: list[Item], closed: bool) -> Reading[list[Item]]:
         """Withdraw the calls of a block whose surroundings put them in doubt."""
         bodies, dialect = self._bodies, self._dialect
         failures: list[Item] = [item for item in items if not isinstance(item, Call)]

@@ -6,13 +6,21 @@ The bodies are the same in every dialect, so each fault is mended once.
 import re
 from dataclasses import dataclass
 
-from toolemu.events import Call, Malformed, Text
-from toolemu.parse.calls import ARGUMENT_KEYS, CALL_TYPES, LABEL_KEYS, NAME_KEYS, NotACall, Toolbox, envelopes
+from toolemu.core.events import Call, Malformed, Text
+from toolemu.parse.brackets import BodyFinder, Frame
+from toolemu.parse.calls import (
+    ARGUMENT_KEYS,
+    CALL_TYPES,
+    LABEL_KEYS,
+    NAME_KEYS,
+    NotACall,
+    ToolIndex,
+    envelopes,
+)
 from toolemu.parse.dialects import BARE
-from toolemu.parse.frames import Frame, Framer
 from toolemu.parse.literals import WRAPPER_KEYS, read_literal
 from toolemu.parse.markers import Markers
-from toolemu.parse.syntax import ANY_CLOSING_TAG, BACKTICKS, JOINTS, PARAMETERS, Marker, Syntax
+from toolemu.parse.syntax import ANY_CLOSING_TAG, BACKTICKS, NAME_SEPARATORS, PARAMETERS, Marker, Syntax
 from toolemu.parse.tagged import ELEMENT, TaggedArguments, read_elements
 from toolemu.parse.tape import SPACE, Reading, Tape
 from toolemu.parse.values import CUT_OFF, Repair, Unreadable, Value
@@ -34,7 +42,7 @@ _PUNCTUATION = re.compile(r"[\s:,]*")
 class Context:
     tape: Tape
     syntax: Syntax
-    toolbox: Toolbox
+    tool_index: ToolIndex
 
 
 class Bodies:
@@ -42,11 +50,11 @@ class Bodies:
 
     def __init__(self, context: Context, path: tuple[Marker, ...]) -> None:
         self._context, self._path, self._opener = context, path, path[-1]
-        self._tape, self._toolbox = context.tape, context.toolbox
+        self._tape, self._tool_index = context.tape, context.tool_index
         self._dialect = self._opener.meaning.dialect
         self._label = self._dialect.name
         self._in_list = False
-        self.framer = Framer(context.tape, context.syntax, self._dialect)
+        self.finder = BodyFinder(context.tape, context.syntax, self._dialect)
         self.items: list[Item] = []
         self.in_sentence = len(path) == 1 and self._tape.in_sentence(self._opener.start)
         self.fenced = False
@@ -69,17 +77,17 @@ class Bodies:
         end = tape.offset
         while (yield from read_one()):
             end = tape.offset
-            yield from self.framer.gap()
+            yield from self.finder.gap()
         tape.seek(end)
 
     def read_empty_tag(self) -> None:
         """`<invoke name="x"/>`. Other attributes might be arguments, and have no types."""
-        if self._toolbox.resolve(self.name) and _NAME_ATTRIBUTE.sub("", self._opener.attrs).strip() == "/":
+        if self._tool_index.resolve(self.name) and _NAME_ATTRIBUTE.sub("", self._opener.attrs).strip() == "/":
             self._add(self.name, {}, set(), self._opener.start)
 
     def open_fence(self) -> Reading[None]:
         tape = self._tape
-        if self._dialect.tentative or (yield from self.framer.at_closer()):
+        if self._dialect.tentative or (yield from self.finder.at_closer()):
             return
         if not (yield from tape.look(self._context.syntax.markers)) and (yield from tape.take(BACKTICKS)):
             self.fenced = True
@@ -93,10 +101,12 @@ class Bodies:
         )
 
     def _add(self, name: str, arguments: Value, repairs: set[Repair], start: int) -> None:
-        self.items.append(self._toolbox.call(name, arguments, repairs, self._label, self._tape.since(start)))
+        self.items.append(
+            self._tool_index.call(name, arguments, repairs, self._label, self._tape.since(start))
+        )
 
     def _frame(self, *, listed: bool) -> Reading[tuple[Frame, set[Repair]]]:
-        frame = yield from self.framer.body(
+        frame = yield from self.finder.body(
             tentative=self._dialect is BARE or self.in_sentence, listed=listed
         )
         stray = "}" in frame.gap or frame.gap.count("]") > self._in_list
@@ -113,8 +123,8 @@ class Bodies:
             found = envelopes(value, repairs)
             for envelope in found:
                 own, raw = set(repairs), envelope.source if len(found) > 1 else frame.text
-                name, arguments = self._toolbox.open(envelope, own, tentative=tentative)
-                self.items.append(self._toolbox.call(name, arguments, own, self._label, raw))
+                name, arguments = self._tool_index.open(envelope, own, tentative=tentative)
+                self.items.append(self._tool_index.call(name, arguments, own, self._label, raw))
                 self.lacks_arguments |= envelope.keys() <= {*NAME_KEYS, *LABEL_KEYS}
         except Unreadable as error:
             del self.items[count:]
@@ -124,12 +134,12 @@ class Bodies:
     def _may_be_call(self) -> Reading[bool]:
         """Look at an object's first members, so that an ordinary answer need not wait for its end."""
         start = self._tape.offset
-        verdict = bool(self._toolbox.forced) or (yield from self._opens_like_a_call())
+        verdict = bool(self._tool_index.forced) or (yield from self._opens_like_a_call())
         self._tape.seek(start)
         return verdict
 
     def _opens_like_a_call(self) -> Reading[bool]:
-        tape, toolbox = self._tape, self._toolbox
+        tape, tool_index = self._tape, self._tool_index
         tape.step()
         for _ in range(len(LABEL_KEYS) + 1):
             yield from tape.run(_PUNCTUATION)
@@ -140,7 +150,7 @@ class Bodies:
             if key.name in NAME_KEYS:
                 name = yield from tape.take(_QUOTED)
                 return (
-                    bool(toolbox.must_call or toolbox.resolve(name.name))
+                    bool(tool_index.must_call or tool_index.resolve(name.name))
                     if name
                     else key.name in WRAPPER_KEYS
                 )
@@ -165,7 +175,7 @@ class Bodies:
         """Wait for the rest of a word only while it can still become a tool's name."""
         tape = self._tape
         start, word = tape.offset, ""
-        names = [tool.name for tool in self._toolbox.tools]
+        names = [tool.name for tool in self._tool_index.tools]
         while names and (char := (yield from tape.peek())) not in ("", "("):
             word += char
             names = [name for name in names if name.startswith(word)]
@@ -178,11 +188,11 @@ class Bodies:
         tape, name_end = self._tape, self._tape.offset
         name = _DECORATION.sub("", name)
         yield from tape.run(SPACE)
-        if (yield from tape.take(JOINTS)):
+        if (yield from tape.take(NAME_SEPARATORS)):
             explicit = True
             yield from tape.run(SPACE)
         yield from self.open_fence()
-        declared = bool(self._toolbox.resolve(name))
+        declared = bool(self._tool_index.resolve(name))
         char = yield from tape.peek()
         self.began = declared and (explicit or char == "<")
         try:
@@ -210,7 +220,7 @@ class Bodies:
 
     def _tagged(self, name: str, start: int) -> Reading[None]:
         rows = [marker.meaning.dialect for marker in self._path]
-        reader = TaggedArguments(self._tape, self._context.syntax, rows, self._toolbox.shape(name).keys)
+        reader = TaggedArguments(self._tape, self._context.syntax, rows, self._tool_index.shape(name).keys)
         try:
             arguments = yield from reader.read()
         finally:
@@ -218,6 +228,6 @@ class Bodies:
         self._add(name, arguments, reader.repairs, start)
 
     def _only_closers(self) -> Reading[bool]:
-        if not (yield from self.framer.at_closer()) and (yield from self._tape.take(ANY_CLOSING_TAG)):
+        if not (yield from self.finder.at_closer()) and (yield from self._tape.take(ANY_CLOSING_TAG)):
             yield from self._tape.run(SPACE)
-        return (yield from self.framer.at_closer())
+        return (yield from self.finder.at_closer())

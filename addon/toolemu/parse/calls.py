@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from toolemu.events import Call, Choice, Json, Tool
+from toolemu.core.events import Call
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Choice, Tool
 from toolemu.parse.coerce import Shape, coerce, undeclared_key
 from toolemu.parse.literals import WRAPPER_KEYS, read_literal
 from toolemu.parse.values import Members, Raw, Repair, Unreadable, Value, dump, members, shown
@@ -24,7 +26,7 @@ class NotACall(Unreadable):
     """JSON that only resembles a call: a record, an answer or a tool's definition."""
 
 
-class Toolbox:
+class ToolIndex:
     """The tools of one request."""
 
     def __init__(self, tools: Sequence[Tool], choice: Choice) -> None:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from toolemu.events import Json
+from toolemu.core.jsonio import Json
 from toolemu.parse.literals import read_literal
 from toolemu.parse.values import MAX_DEPTH, TOO_DEEP, Number, Raw, Repair, Unreadable, Value, dump
 

@@ -6,7 +6,7 @@ opener like the others.
 
 from dataclasses import dataclass
 
-from toolemu.events import DEFAULT_TAG, result_tag
+from toolemu.core.request import DEFAULT_TAG, result_tag
 
 MINIMAX = "]<]minimax[>["
 _PARAMETER_END = ("</{vendor}parameter{attrs}>",)
@@ -17,7 +17,7 @@ class Dialect:
     name: str
     opens: tuple[str, ...] = ()
     closes: tuple[str, ...] = ()
-    joints: tuple[str, ...] = ()  # between a tool's name and its arguments
+    name_separators: tuple[str, ...] = ()  # between a tool's name and its arguments
     parameter: tuple[str, ...] = ()  # opens one argument, whose value is raw text
     parameter_end: tuple[str, ...] = ()
     value_start: tuple[str, ...] = ()  # between a parameter's tag and its value
@@ -25,7 +25,7 @@ class Dialect:
     inline: bool = False  # but as a rule, not inside this dialect's wrapper
     cdata: bool = False  # a value may be quoted as CDATA
     bare_keys: bool = False  # unquoted keys are the format, not a fault
-    borrows: tuple[str, ...] = ()  # closers that mean something else outside this dialect's blocks
+    borrowed_closers: tuple[str, ...] = ()  # closers that mean something else outside this dialect's blocks
     tentative: bool = False  # the opener has other uses, so only a call to a declared tool counts
     wraps: bool = False  # the blocks inside are another row's, but the call is reported as this one's
 
@@ -49,7 +49,7 @@ BARE = Dialect("bare", tentative=True)
 FENCE = Dialect(
     "fence",
     opens=("{fence}tool_call{eol}", "{fence}tool_calls{eol}", "{fence}function_call{eol}"),
-    borrows=("```",),
+    borrowed_closers=("```",),
 )
 
 DIALECTS: tuple[Dialect, ...] = (
@@ -58,7 +58,7 @@ DIALECTS: tuple[Dialect, ...] = (
         "hermes",
         opens=("<tool_call{attrs}>", "<tool_calls>", "<tool_call_invoke>"),
         closes=("</tool_call{attrs}>", "</tool_calls>", "</tool_call_invoke>"),
-        borrows=("</think>",),
+        borrowed_closers=("</think>",),
     ),
     Dialect(
         "plain-tag",
@@ -86,7 +86,7 @@ DIALECTS: tuple[Dialect, ...] = (
             "<|tool▁call▁begin|>",
         ),
         closes=("<{bar}tool{_}calls{_}end{bar}>", "<{bar}tool{_}call{_}end{bar}>"),
-        joints=("<{bar}tool{_}sep{bar}>",),
+        name_separators=("<{bar}tool{_}sep{bar}>",),
     ),
     Dialect(
         "dsml",
@@ -99,7 +99,7 @@ DIALECTS: tuple[Dialect, ...] = (
         "function-xml",
         opens=("<function name={quoted}{attrs}>",),
         closes=("</function{attrs}>", "</arguments>"),
-        joints=("<arguments>",),
+        name_separators=("<arguments>",),
         parameter=("<param name={quoted}{attrs}>",),
         parameter_end=("</param>",),
         cdata=True,
@@ -136,7 +136,7 @@ DIALECTS: tuple[Dialect, ...] = (
     ),
     Dialect(
         "glm",
-        joints=("<tool_sep>",),
+        name_separators=("<tool_sep>",),
         parameter=("<arg_key>{key}</arg_key>", "{name}</arg_key>"),
         parameter_end=("</arg_value>",),
         value_start=("<arg_value>", "</arg_key>"),
@@ -145,7 +145,7 @@ DIALECTS: tuple[Dialect, ...] = (
         "kimi",
         opens=("<|tool_calls_section_begin|>", "<|tool_call_section_begin|>", "<|tool_call_begin|>"),
         closes=("<|tool_calls_section_end|>", "<|tool_call_section_end|>", "<|tool_call_end|>"),
-        joints=("<|tool_call_argument_begin|>",),
+        name_separators=("<|tool_call_argument_begin|>",),
     ),
     Dialect(
         "kimi-k3",
@@ -154,7 +154,7 @@ DIALECTS: tuple[Dialect, ...] = (
         parameter=("<|open|>argument key={quoted}{attrs}<|sep|>",),
         parameter_end=("<|close|>argument<|sep|>",),
     ),
-    Dialect("mistral", opens=("[TOOL_CALLS]",), joints=("[CALL_ID]{word}[ARGS]", "[ARGS]")),
+    Dialect("mistral", opens=("[TOOL_CALLS]",), name_separators=("[CALL_ID]{word}[ARGS]", "[ARGS]")),
     Dialect("llama", opens=("<|python_tag|>",)),
     Dialect(
         "pythonic",

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from toolemu.events import DEFAULT_TAG, Call, Choice, Malformed, Parsed, Reasoning, Retract, Text, Tool
+from toolemu.core.events import Call, Malformed, Parsed, Reasoning, Retract, Text
+from toolemu.core.request import DEFAULT_TAG, Choice, Tool
 from toolemu.parse.bodies import Context
-from toolemu.parse.calls import Toolbox
+from toolemu.parse.calls import ToolIndex
 from toolemu.parse.scanner import Scanner
 from toolemu.parse.syntax import syntax_for
 from toolemu.parse.tape import Tape, Waiting
@@ -18,7 +19,7 @@ class Parser:
 
     def __init__(self, tools: Sequence[Tool], choice: Choice = _AUTO, *, tag: str = DEFAULT_TAG) -> None:
         self._tape = Tape()
-        context = Context(self._tape, syntax_for(tag), Toolbox(tools, choice))
+        context = Context(self._tape, syntax_for(tag), ToolIndex(tools, choice))
         self._reading = Scanner(context, calling=bool(tools) and choice.mode != "none").read()
         self._waiting: Waiting = None
         self._passed: list[str] = []

@@ -2,8 +2,8 @@
 
 import re
 
-from toolemu.events import Call, Malformed, Reasoning, Retract, Stop, Text
-from toolemu.parse import opaque
+from toolemu.core.events import Call, Malformed, Reasoning, Retract, Stop, Text
+from toolemu.parse import examples
 from toolemu.parse.blocks import Block, answer_ends, read_block, read_fenced_reply
 from toolemu.parse.bodies import Context
 from toolemu.parse.dialects import BARE, FENCE
@@ -28,8 +28,8 @@ class Scanner:
         self._after_call = False  # no text has come since the last call
         self._gap = ""  # white space at an edge, which shows only if text follows
         self._has_text = self._has_markup = self._has_call = self._has_failure = self._stopped = False
-        self._owes_closer = False  # the last call's closer may yet come, after some text
-        self._in_fiction = False  # the model has invented the result of a call that failed
+        self._closer_may_follow = False  # the last call's closer may yet come, after some text
+        self._after_invented_result = False  # the model has invented the result of a call that failed
         self._stray_backtick = False
         self._shown_open: set[str] = set()  # closers whose openers went out as text
 
@@ -54,7 +54,7 @@ class Scanner:
 
     @property
     def _may_call(self) -> bool:
-        return self._calling and not self._in_fiction and not self._tape.worn
+        return self._calling and not self._after_invented_result and not self._tape.over_reread_budget
 
     def _begin_text(self) -> None:
         gap = self._gap.rpartition("\n")[2] if self._has_markup and not self._has_text else self._gap
@@ -81,7 +81,7 @@ class Scanner:
                 self._begin_text()
                 self._has_failure |= isinstance(item, Malformed)
             self._tape.events.append(item)
-        self._owes_closer = bool(block.calls) and not block.closed
+        self._closer_may_follow = bool(block.calls) and not block.closed
 
     def _leftover(self) -> Reading[bool]:
         """Consume a stray bracket, or a closer cut short, after a call."""
@@ -98,10 +98,10 @@ class Scanner:
             case Role.OPEN:
                 yield from self._opener(marker)
             case Role.CLOSE if self._after_call or (
-                self._owes_closer and not (yield from self._mentioned(marker))
+                self._closer_may_follow and not (yield from self._mentioned(marker))
             ):
                 self._drop(marker)
-                self._owes_closer = False
+                self._closer_may_follow = False
             case Role.RESULT if not (yield from self._mentioned(marker)):
                 yield from self._result(marker)
             case Role.THINK:
@@ -110,7 +110,7 @@ class Scanner:
                 self._lone_closer(marker)
             case Role.ANALYSIS if not (yield from self._mentioned(marker)):
                 self._drop(marker)
-                yield from opaque.analysis(self._tape, self._syntax)
+                yield from examples.analysis(self._tape, self._syntax)
             case Role.CHANNEL if not (yield from self._mentioned(marker)):
                 self._drop(marker)
                 self._gap = self._gap or "\n" * self._has_text
@@ -144,19 +144,21 @@ class Scanner:
         if self._fresh or self._after_call:
             self._drop(marker)
             yield from tape.run(SPACE)
-            yield from opaque.thoughts(tape, closer, Reasoning)
+            yield from examples.thoughts(tape, closer, Reasoning)
             return
         is_block = not (yield from self._mentioned(marker)) and (yield from tape.peek_at(marker.end)) != " "
         self._say(marker.start, marker.end)
         if is_block:
-            yield from opaque.thoughts(tape, closer, Text)
+            yield from examples.thoughts(tape, closer, Text)
         else:
             self._shown_open.add(closer)
 
     def _lone_closer(self, marker: Marker) -> None:
         if self._has_call or self._has_failure:
             self._tape.events.append(Retract())
-        self._has_call = self._has_failure = self._after_call = self._owes_closer = self._in_fiction = False
+        self._has_call = self._has_failure = self._after_call = self._closer_may_follow = (
+            self._after_invented_result
+        ) = False
         if marker.meaning.closer in self._shown_open:
             self._shown_open.remove(marker.meaning.closer)
             self._say(marker.start, marker.end)
@@ -169,17 +171,17 @@ class Scanner:
             self._tape.events.append(Stop())
             self._stopped = True
         elif self._has_failure or marker.meaning.dialect is BARE:
-            self._in_fiction |= self._has_failure
+            self._after_invented_result |= self._has_failure
             self._say(marker.start, marker.end)
         else:
             yield from self._opener(marker)
 
     def _opener(self, marker: Marker) -> Reading[None]:
         tape, is_fence = self._tape, marker.meaning.dialect is FENCE
-        if not (is_fence or self._at_edge) and (yield from opaque.set_off_example(tape)):
+        if not (is_fence or self._at_edge) and (yield from examples.set_off_example(tape)):
             return
         block = Block()
-        if self._may_call and not (is_fence and not self._at_edge and opaque.is_set_off(tape)):
+        if self._may_call and not (is_fence and not self._at_edge and examples.is_set_off(tape)):
             block = yield from read_block(self._context, marker)
         if block.items and (yield from self._quoted(marker)):
             self._say(marker.start, tape.offset)
@@ -206,7 +208,7 @@ class Scanner:
         tape = self._tape
         start = read_to = tape.offset
         is_object = char == "{" or bool((yield from tape.look(_LIST_OF_OBJECTS)))
-        if is_object and not self._at_edge and (yield from opaque.set_off_example(tape)):
+        if is_object and not self._at_edge and (yield from examples.set_off_example(tape)):
             return
         if self._may_call and (self._fresh or is_object):
             if char in "`~":
@@ -228,9 +230,9 @@ class Scanner:
         tape = self._tape
         self._begin_text()
         if char in "`~":
-            self._stray_backtick = not (yield from opaque.code(tape, self._syntax, char))
+            self._stray_backtick = not (yield from examples.code(tape, self._syntax, char))
         elif is_json:
-            yield from opaque.json_value(tape)
+            yield from examples.json_value(tape)
         else:
             if char == "<" and (yield from tape.look(_STRIKE)):
                 self._shown_open.add("</s>")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, lru_cache
 
-from toolemu.events import DEFAULT_TAG
+from toolemu.core.request import DEFAULT_TAG
 from toolemu.parse import dialects
 from toolemu.parse.dialects import BARE, DIALECTS, Dialect
 from toolemu.parse.markers import Found, Markers
@@ -31,7 +31,7 @@ class Meaning:
 
 type Marker = Found[Meaning]
 
-JOINTS = Markers.of(*(joint for row in DIALECTS for joint in row.joints))
+NAME_SEPARATORS = Markers.of(*(separator for row in DIALECTS for separator in row.name_separators))
 PARAMETERS = Markers((template, row) for row in DIALECTS for template in row.parameter)
 BACKTICKS = Markers.of("```")
 FENCES = Markers.of("```", "~~~")
@@ -53,8 +53,14 @@ class Syntax:
         rows = DIALECTS
         if tag != DEFAULT_TAG:
             # A tag that a dialect also uses keeps that dialect's habits.
-            borrows = tuple(b for row in rows if f"<{tag}{{attrs}}>" in row.opens for b in row.borrows)
-            rows = (replace(dialects.instructed(tag), borrows=borrows), dialects.result_block(tag), *rows)
+            borrowed_closers = tuple(
+                b for row in rows if f"<{tag}{{attrs}}>" in row.opens for b in row.borrowed_closers
+            )
+            rows = (
+                replace(dialects.instructed(tag), borrowed_closers=borrowed_closers),
+                dialects.result_block(tag),
+                *rows,
+            )
         entries = list(_entries(rows))
         self.markers = Markers(entries)
         self.endings = Markers(entry for entry in entries if entry[1].role in (Role.CLOSE, Role.END_OF_TURN))
@@ -86,6 +92,10 @@ def find_markers(text: str, tag: str = DEFAULT_TAG) -> Iterator[tuple[int, int]]
 @lru_cache(maxsize=32)
 def _every_marker(tag: str) -> Markers[str]:
     outer = (template for template, _ in syntax_for(tag).markers.entries)
-    inner = (t for row in DIALECTS for t in row.joints + row.parameter + row.parameter_end + row.value_start)
+    inner = (
+        t
+        for row in DIALECTS
+        for t in row.name_separators + row.parameter + row.parameter_end + row.value_start
+    )
     literal = (t for t in (*outer, *inner) if not t.startswith("{name}"))
     return Markers.of(*literal, *dialects.RAW_QUOTES, dialects.MINIMAX)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Generator
 from io import SEEK_END, StringIO
 
-from toolemu.events import Parsed, Reasoning, Text
+from toolemu.core.events import Parsed, Reasoning, Text
 from toolemu.parse.markers import Found, Markers
 
 type Live = type[Text] | type[Reasoning]
@@ -47,7 +47,7 @@ class Tape:
         return self._base + self._at
 
     @property
-    def worn(self) -> bool:
+    def over_reread_budget(self) -> bool:
         """Whether going back has cost so much that more of it would not be linear."""
         return self._reread > 8 * self._furthest + 4096
 
@@ -95,7 +95,7 @@ class Tape:
         if start < self.offset:
             self.events.append(kind(self.since(start)))
 
-    def hurry(self, pattern: re.Pattern[str]) -> None:
+    def skip_buffered(self, pattern: re.Pattern[str]) -> None:
         """Pass what `pattern` matches in the text at hand. A short cut: it must decide nothing."""
         if match := pattern.match(self._window, self._at):
             self._at = match.end()
@@ -118,10 +118,10 @@ class Tape:
     def run(self, characters: re.Pattern[str]) -> Reading[str]:
         """Consume a run of characters of one class."""
         start = self.offset
-        self.hurry(characters)
+        self.skip_buffered(characters)
         while self._at == len(self._window) and not self.ended:
             yield None
-            self.hurry(characters)
+            self.skip_buffered(characters)
         return self.since(start)
 
     def skip_to(self, stop: re.Pattern[str], live: Live | None = None) -> Reading[str]:

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from toolemu.ask import Ask, PastResult
-from toolemu.errors import ApiError
-from toolemu.events import NATIVE, Call, End, Malformed, Parsed, Reasoning, Retract, Stop, Text
+from toolemu.core.errors import ApiError
+from toolemu.core.events import NATIVE, Call, End, Malformed, Parsed, Reasoning, Retract, Stop, Text
+from toolemu.core.request import Ask, PastResult
 from toolemu.parse import Parser, parse
 from toolemu.policy.json_mode import Unfence, json_problem
 from toolemu.policy.loop_guard import identity

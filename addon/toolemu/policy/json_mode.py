@@ -2,8 +2,8 @@
 
 import re
 
-from toolemu import jsonio
-from toolemu.ask import JsonFormat
+from toolemu.core import jsonio
+from toolemu.core.request import JsonFormat
 from toolemu.policy.validate import Checker
 
 _MAY_OPEN = re.compile(r"`{0,2}|`{3,9}[a-zA-Z]{0,9}\s{0,99}")

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from toolemu import jsonio
-from toolemu.ask import PastCall, PastResult, Turn
-from toolemu.events import Call
+from toolemu.core import jsonio
+from toolemu.core.events import Call
+from toolemu.core.request import PastCall, PastResult, Turn
 
 _MAX_QUOTED_RESULT = 2000
 

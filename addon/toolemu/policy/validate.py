@@ -17,8 +17,8 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from toolemu import jsonio
-from toolemu.events import Json
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
 
 BUDGET_SECONDS = 0.25  # of CPU, for all the values of one reply
 _PATTERN_SECONDS = 0.05

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from toolemu import jsonio
-from toolemu.ask import Ask, JsonFormat, PastCall, Prose, Turn
+from toolemu.core import jsonio
+from toolemu.core.request import Ask, JsonFormat, PastCall, Prose, Turn
 from toolemu.prompt.history import alternating, as_text
 from toolemu.prompt.tools import describe_tools
 

@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, zip_longest
 
-from toolemu import jsonio
-from toolemu.ask import Part, PastCall, PastResult, Prose, Turn, merged_fields
-from toolemu.events import result_tag
+from toolemu.core import jsonio
+from toolemu.core.request import Part, PastCall, PastResult, Prose, Turn, merged_fields, result_tag
 
 _SPOKEN_ROLES = ("system", "user", "assistant")
 _UNSAFE_IN_NAME = re.compile(r'["<>\s]')

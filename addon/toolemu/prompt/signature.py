@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolemu import jsonio
-from toolemu.events import Json, Tool
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Tool
 
 _WORD = re.compile(r"[\w$.-]+")
 # JSON escapes every other line break.

@@ -6,8 +6,8 @@ The wording is measured, and a small model's score swings on a clause: see docs/
 from collections.abc import Sequence
 from functools import lru_cache
 
-from toolemu import jsonio
-from toolemu.events import Tool
+from toolemu.core import jsonio
+from toolemu.core.request import Tool
 from toolemu.prompt.signature import signature
 
 _PROMPT = """\

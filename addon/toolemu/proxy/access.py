@@ -5,8 +5,8 @@ import logging
 
 from mitmproxy import connection, ctx, http, tls
 
-from toolemu.hosts import Hosts
-from toolemu.printable import printable
+from toolemu.core.printable import printable
+from toolemu.proxy.hosts import Hosts
 
 logger = logging.getLogger("toolemu")
 

@@ -8,14 +8,15 @@ from mitmproxy.proxy import server_hooks
 
 from toolemu import wire
 from toolemu.apis import api_at
+from toolemu.capture import flowfile
 from toolemu.exchange import Exchange, concerns, open_exchange
+from toolemu.exchange.commands import Reply
 from toolemu.exchange.exchange import error_reply
+from toolemu.exchange.knowledge import Knowledge
 from toolemu.exchange.limits import request_too_large
-from toolemu.exchange.vocabulary import Reply
-from toolemu.hosts import Hosts
-from toolemu.policy.knowledge import Knowledge
-from toolemu.proxy import flows, layer, options
+from toolemu.proxy import internals, options
 from toolemu.proxy.access import Access
+from toolemu.proxy.hosts import Hosts
 from toolemu.proxy.observers import Observers
 from toolemu.settings import Settings
 
@@ -35,7 +36,7 @@ class ToolEmu:
     def load(self, loader: addonmanager.Loader) -> None:
         options.declare(loader)
         try:
-            if missing := layer.missing_names():
+            if missing := internals.missing_names():
                 message = (
                     f"mitmproxy {version.VERSION} lacks {', '.join(missing)}. Use mitmproxy>=12.2.3,<12.3."
                 )
@@ -48,7 +49,7 @@ class ToolEmu:
         options.apply_safer_defaults()
         if not self._installed:
             self._installed = True
-            layer.install(self)
+            internals.install(self)
 
     def configure(self, updated: set[str]) -> None:
         if self._installed:
@@ -69,13 +70,13 @@ class ToolEmu:
 
     def client_connected(self, client: connection.Client) -> None:
         self._access.check_peer(client)
-        layer.allow_many_connections(client)
+        internals.allow_many_connections(client)
 
     def client_disconnected(self, client: connection.Client) -> None:
-        layer.close_socket(client, client)
+        internals.close_socket(client, client)
 
     def server_disconnected(self, ended: server_hooks.ServerConnectionHookData) -> None:
-        layer.close_socket(ended.client, ended.server)
+        internals.close_socket(ended.client, ended.server)
 
     def tls_clienthello(self, hello: tls.ClientHelloData) -> None:
         self._access.choose_tunnel(hello)
@@ -96,7 +97,9 @@ class ToolEmu:
         request = flow.request
         if not concerns(request.path) or request.raw_content is None or not self._access.covers(flow):
             return None
-        exchange = open_exchange(flows.plain_request(request), self._settings, self._knowledge, time.time())
+        exchange = open_exchange(
+            flowfile.plain_request(request), self._settings, self._knowledge, time.time()
+        )
         if exchange:
             flow.metadata["toolemu"] = {}
             if self._observers.want_recordings:

@@ -2,14 +2,12 @@
 
 import time
 from copy import copy
-from functools import lru_cache
 from http import HTTPStatus
 
 from mitmproxy import http
-from mitmproxy.net.http import url
 
 from toolemu import wire
-from toolemu.exchange.vocabulary import Reply
+from toolemu.exchange.commands import Reply
 from toolemu.wire import Head, Headers, Request
 
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
@@ -17,18 +15,7 @@ _REASONS = {status.value: status.phrase for status in HTTPStatus}
 _BLANK_RESPONSE = http.Response(b"HTTP/1.1", 200, b"", (), None, None, 0, None)
 
 
-def plain_request(request: http.Request) -> Request:
-    origin = f"{request.scheme}://{_host_in(request.host_header or request.host)}:{request.port}"
-    return Request(request.method, origin, request.path, request.headers.fields, request.raw_content or b"")
-
-
-@lru_cache(maxsize=256)
-def _host_in(authority: str) -> str:
-    """As `Request.pretty_host`, which is slow. In the capture modes, `Request.host` is only an address."""
-    return url.parse_authority(authority, check=False)[0]
-
-
-def like(original: http.Request, request: Request) -> http.Request:
+def readdressed(original: http.Request, request: Request) -> http.Request:
     """`request`, addressed as `original` was."""
     made = _copy_of(original)
     made.path, made.headers, made.raw_content = request.target, http.Headers(request.headers), request.body

@@ -10,7 +10,7 @@ from prometheus_client import (
     start_http_server,
 )
 
-from toolemu.exchange.vocabulary import Outcome
+from toolemu.exchange.outcome import Outcome
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60)
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from mitmproxy import contentviews, ctx, exceptions, http
 
+from toolemu.capture import flowfile
+from toolemu.capture.folder import CaptureFolder
+from toolemu.capture.redact import redacted
+from toolemu.capture.transcript import asked_a_model, drift, transcribe
+from toolemu.core.printable import printable
 from toolemu.exchange import Exchange
-from toolemu.exchange.vocabulary import Outcome, Recording
-from toolemu.printable import printable
-from toolemu.proxy.capture import flowfile
-from toolemu.proxy.capture.folder import CaptureFolder
-from toolemu.proxy.capture.redact import redacted
-from toolemu.proxy.capture.transcript import asked_a_model, drift, transcribe
-from toolemu.proxy.summary import ModelNames, Summary
+from toolemu.exchange.outcome import Outcome, Recording
+from toolemu.proxy.totals import ModelNames, Summary
 from toolemu.proxy.view import TranscriptView, has_flow_list
 from toolemu.settings import Settings
 
@@ -50,7 +50,7 @@ class Observers:
     def _serve_metrics(self, port: int) -> None:
         if port == self._metrics_port:
             return
-        from toolemu.proxy.metrics import Metrics  # prometheus_client would slow every other start
+        from toolemu.proxy.metrics import Metrics
 
         self._metrics = self._metrics or Metrics()
         try:

@@ -8,7 +8,7 @@ from typing import Any
 from mitmproxy import addonmanager, ctx, exceptions
 from pydantic import ValidationError
 
-from toolemu.proxy import layer
+from toolemu.proxy import internals
 from toolemu.settings import PREFIX, Settings
 
 _SAFER_DEFAULTS = {
@@ -70,7 +70,7 @@ def read() -> Settings:
 
 def apply_safer_defaults() -> None:
     for name, value in _SAFER_DEFAULTS.items():
-        if name in ctx.options and not layer.user_chose(name):
+        if name in ctx.options and not internals.user_chose(name):
             ctx.options.update(**{name: value})
     # At the info level this logs each connection, and the raw bytes of a broken request, key and all.
     if "termlog_verbosity" not in ctx.options or ctx.options.termlog_verbosity != "debug":

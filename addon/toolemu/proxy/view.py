@@ -5,8 +5,8 @@ import re
 from mitmproxy import contentviews, ctx, http
 from mitmproxy.flow import Flow
 
-from toolemu.proxy.capture import flowfile
-from toolemu.proxy.capture.layout import Layout
+from toolemu.capture import flowfile
+from toolemu.capture.render import Layout
 
 _ROW = re.compile(r".{1,96}$|.{60,95} |.{96}")
 

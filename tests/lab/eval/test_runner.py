@@ -1,8 +1,8 @@
 import pytest
 
-from toolemu.lab.endpoint import Reply, RequestFailed
+from toolemu.lab.client import Reply, RequestFailed
 from toolemu.lab.eval import report, runner
-from toolemu.lab.eval.task import Task, prose
+from toolemu.lab.eval.checks import Task, prose
 
 TASK = Task("hello", "hello", {"messages": []}, prose("hello"))
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from toolemu.lab.endpoint import Reply, ToolCall
+from toolemu.lab.client import Reply, ToolCall
 from toolemu.lab.eval.tasks import TASKS
 
 MONTHS = "January February March April May June July August September October November December"

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolemu import errors, jsonio
 from toolemu.apis.base import Decoder, native_call
-from toolemu.events import Branch, Decoded, End, Envelope, Json, Passthrough, Pending, Reasoning, Text, Usage
+from toolemu.core import errors, jsonio
+from toolemu.core.events import Branch, Decoded, End, Envelope, Passthrough, Pending, Reasoning, Text, Usage
+from toolemu.core.jsonio import Json
 
 FAILED = ("error", "abort", "network_error", "insufficient_system_resource")
 TOO_LONG = ("length", "model_length", "max_tokens")

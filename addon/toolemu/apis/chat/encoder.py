@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from toolemu import jsonio
 from toolemu.apis.base import Encoder, fragments, new_id, raw_input
 from toolemu.apis.chat.request import is_legacy
-from toolemu.errors import ApiError
-from toolemu.events import Call, End, Json, Passthrough, Reasoning
-from toolemu.framing import DONE, data_event
+from toolemu.core import jsonio
+from toolemu.core.errors import ApiError
+from toolemu.core.events import Call, End, Passthrough, Reasoning
+from toolemu.core.jsonio import Json
+from toolemu.wire.sse import DONE, data_event
 
 _IDENTITY = ("id", "created", "model")
 

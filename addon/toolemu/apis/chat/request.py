@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from toolemu import jsonio
-from toolemu.apis.reading import (
+from toolemu.apis.fields import (
     Calls,
-    Toolbox,
+    ToolCollector,
     canary_limit,
     expect,
     objects,
@@ -15,9 +14,10 @@ from toolemu.apis.reading import (
     read_result,
     write_content,
 )
-from toolemu.ask import Ask, Turn
-from toolemu.errors import bad_request
-from toolemu.events import Choice, Json, Tool
+from toolemu.core import jsonio
+from toolemu.core.errors import bad_request
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Choice, Tool, Turn
 
 # Vendors refuse any of these once `tools` is gone.
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "tool_stream")
@@ -52,43 +52,43 @@ def is_legacy(body: Json) -> bool:
 def read(body: Json) -> Ask:
     calls = Calls()
     ask = Ask([_read_turn(message, param, calls) for message, param in objects(body["messages"], "messages")])
-    toolbox = read_tools(body)
+    collector = read_tools(body)
     param = "function_call" if is_legacy(body) else "tool_choice"
-    ask.choice = _read_choice(body.get(param), toolbox, param)
+    ask.choice = _read_choice(body.get(param), collector, param)
     ask.parallel = body.get("parallel_tool_calls") is not False and not is_legacy(body)
     wanted = optional(body.get("response_format"), dict, "response_format")
     details = optional(wanted.get("json_schema"), dict, "response_format.json_schema")
     ask.json = read_json_format(wanted.get("type"), details, "response_format.json_schema")
     ask.prefilled = any(turn.fields.get("prefix") or turn.fields.get("partial") for turn in ask.turns[-1:])
-    return toolbox.fill(ask)
+    return collector.fill(ask)
 
 
-def read_tools(body: Json) -> Toolbox:
-    toolbox = Toolbox()
+def read_tools(body: Json) -> ToolCollector:
+    collector = ToolCollector()
     for tool, param in objects(body.get("tools"), "tools"):
         kind = tool.get("type") or "function"
         if kind == "function":
-            toolbox.add_function(expect(tool.get(kind), dict, f"{param}.function"), f"{param}.function")
+            collector.add_function(expect(tool.get(kind), dict, f"{param}.function"), f"{param}.function")
         elif kind == "custom":
-            toolbox.add_custom(expect(tool.get(kind), dict, f"{param}.custom"), f"{param}.custom")
+            collector.add_custom(expect(tool.get(kind), dict, f"{param}.custom"), f"{param}.custom")
         elif str(kind).startswith(_HOSTED):
-            toolbox.hosted.append(kind)
+            collector.hosted.append(kind)
         else:
             raise bad_request(f"{param}.type", "expected 'function' or 'custom'")
     for function, param in objects(body.get("functions"), "functions"):
-        toolbox.add_function(function, param)
-    return toolbox
+        collector.add_function(function, param)
+    return collector
 
 
-def _read_choice(choice: Any, toolbox: Toolbox, param: str) -> Choice:
+def _read_choice(choice: Any, collector: ToolCollector, param: str) -> Choice:
     if not isinstance(choice, dict):
-        return toolbox.choice("auto" if choice is None else choice, param=param)
+        return collector.choice("auto" if choice is None else choice, param=param)
     if choice.get("type") != "allowed_tools":
-        return toolbox.choice("required", [_chosen_name(choice, param)], param)
+        return collector.choice("required", [_chosen_name(choice, param)], param)
     param += ".allowed_tools"
     allowed = expect(choice.get("allowed_tools"), dict, param)
     names = [_chosen_name(*entry) for entry in objects(allowed.get("tools"), f"{param}.tools")]
-    return toolbox.choice(allowed.get("mode", "auto") if names else "none", names, param)
+    return collector.choice(allowed.get("mode", "auto") if names else "none", names, param)
 
 
 def _chosen_name(choice: Json, param: str) -> Any:

@@ -1,7 +1,7 @@
 """Anthropic's Messages."""
 
 from toolemu.apis.base import Api, Translation
-from toolemu.apis.messages import reply, request, via_chat
+from toolemu.apis.messages import decoder, encoder, request, via_chat
 
 MESSAGES = Api(
     name="messages",
@@ -12,9 +12,9 @@ MESSAGES = Api(
     write=request.write,
     drop_json_format=request.drop_json_format,
     canary=request.canary,
-    decoder=reply.MessagesDecoder,
-    encoder=reply.MessagesEncoder,
-    error_body=reply.error_body,
+    decoder=decoder.MessagesDecoder,
+    encoder=encoder.MessagesEncoder,
+    error_body=encoder.error_body,
     prompt_tokens=("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
     completion_tokens="output_tokens",
     translation=Translation(via_chat.request, via_chat.usage),

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from toolemu import jsonio
-from toolemu.apis.reading import (
+from toolemu.apis.fields import (
     Calls,
-    Toolbox,
+    ToolCollector,
     canary_limit,
     expect,
     objects,
@@ -16,9 +15,10 @@ from toolemu.apis.reading import (
     read_result,
     write_content,
 )
-from toolemu.ask import Ask, Part, PastCall, PastResult, Prose, Turn
-from toolemu.errors import ApiError, bad_request
-from toolemu.events import Choice, Json, Tool
+from toolemu.core import jsonio
+from toolemu.core.errors import ApiError, bad_request
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Choice, Part, PastCall, PastResult, Prose, Tool, Turn
 
 OUR_SIGNATURE = "toolemu"  # on thinking blocks that we made, which no upstream could verify
 THREADS_UNSUPPORTED = "thread_unsupported_request"  # makes the SDK send its tools and history each turn
@@ -43,47 +43,47 @@ def read(body: Json) -> Ask:
     if body.get("thread"):
         advice = "Server-side threads cannot be used with emulated tools. Send the whole history."
         raise ApiError(400, THREADS_UNSUPPORTED, advice, param="thread")
-    toolbox, deferred = Toolbox(), set()
+    collector, deferred = ToolCollector(), set()
     for tool, param in objects(body.get("tools"), "tools"):
         if tool.get("type") not in (None, "custom"):
-            toolbox.hosted.append(str(tool["type"]))
+            collector.hosted.append(str(tool["type"]))
             continue
-        toolbox.add_function(tool, param, "input_schema")
+        collector.add_function(tool, param, "input_schema")
         if tool.get("defer_loading"):
             deferred.add(tool["name"])
     ask, calls = Ask([Turn("system", read_content(body.get("system"), "system"))]), Calls()
     for message, param in objects(body["messages"], "messages"):
         role = expect(message.get("role"), str, f"{param}.role")
-        parts = _read_blocks(message.get("content"), f"{param}.content", calls, toolbox)
+        parts = _read_blocks(message.get("content"), f"{param}.content", calls, collector)
         ask.turns.append(Turn(role, parts, jsonio.without(message, "role", "content")))
     last = ask.turns[-1]
     ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
     choice = optional(body.get("tool_choice"), dict, "tool_choice")
-    ask.choice = _read_choice(choice, body, toolbox)
+    ask.choice = _read_choice(choice, body, collector)
     ask.parallel = not choice.get("disable_parallel_tool_use")
     # A hosted search tool is left out, and the model could never find the deferred tools without it.
-    if not any(kind.startswith("tool_search") for kind in toolbox.hosted):
+    if not any(kind.startswith("tool_search") for kind in collector.hosted):
         ask.deferred = frozenset(deferred.difference(ask.choice.names))
     config = optional(body.get("output_config"), dict, "output_config")
     wanted = optional(config.get("format") or body.get("output_format"), dict, "output_config.format")
     ask.json = read_json_format(wanted.get("type"), {**wanted, "strict": True}, "output_config.format")
-    return toolbox.fill(ask)
+    return collector.fill(ask)
 
 
-def _read_choice(choice: Json, body: Json, toolbox: Toolbox) -> Choice:
+def _read_choice(choice: Json, body: Json, collector: ToolCollector) -> Choice:
     kind = str(choice.get("type", "auto"))
     if kind not in _MODES:
         raise bad_request("tool_choice.type", "expected auto, any, tool or none")
     if kind != "tool":
-        return toolbox.choice(_MODES[kind])
+        return collector.choice(_MODES[kind])
     name = expect(choice.get("name"), str, "tool_choice.name")
-    is_hosted = name not in toolbox.tools and any(
+    is_hosted = name not in collector.tools and any(
         tool.get("name") == name for tool in body.get("tools") or ()
     )
-    return Choice() if is_hosted else toolbox.choice("required", [name])
+    return Choice() if is_hosted else collector.choice("required", [name])
 
 
-def _read_blocks(content: Any, param: str, calls: Calls, toolbox: Toolbox) -> list[Part]:
+def _read_blocks(content: Any, param: str, calls: Calls, collector: ToolCollector) -> list[Part]:
     if isinstance(content, str):
         return [Prose(content)]
     parts: list[Part] = []
@@ -94,11 +94,11 @@ def _read_blocks(content: Any, param: str, calls: Calls, toolbox: Toolbox) -> li
                 part = calls.add(block.get("id"), block.get("name"), block.get("input"), block_param)
             case "tool_result":
                 name = calls.name_of(block.get("tool_use_id"), f"{block_param}.tool_use_id")
-                inner = _read_blocks(block.get("content"), f"{block_param}.content", calls, toolbox)
+                inner = _read_blocks(block.get("content"), f"{block_param}.content", calls, collector)
                 part = read_result(block["tool_use_id"], name, inner)
                 part.is_error = bool(block.get("is_error"))
             case "tool_reference":
-                parts.append(Prose(_introduction(str(block.get("tool_name")), toolbox)))
+                parts.append(Prose(_introduction(str(block.get("tool_name")), collector)))
                 continue
             case _:
                 parts.append(read_part(block, block_param))
@@ -108,9 +108,9 @@ def _read_blocks(content: Any, param: str, calls: Calls, toolbox: Toolbox) -> li
     return parts
 
 
-def _introduction(name: str, toolbox: Toolbox) -> str:
+def _introduction(name: str, collector: ToolCollector) -> str:
     """A deferred tool is defined where it is found, so that the system prompt stays as it was."""
-    tool = toolbox.tools.get(name) or Tool(name)
+    tool = collector.tools.get(name) or Tool(name)
     definition = {"name": name, "description": tool.description, "parameters": tool.schema}
     return f"You can now call this tool: {jsonio.dumps(definition)}"
 

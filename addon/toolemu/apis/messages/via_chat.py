@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from toolemu import jsonio
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.bridge import cached_tokens
-from toolemu.apis.reading import optional
-from toolemu.ask import Ask, Part, PastResult, Prose, Turn
-from toolemu.errors import untranslatable
-from toolemu.events import Json
+from toolemu.apis.chat.as_upstream import cached_tokens
+from toolemu.apis.fields import optional
+from toolemu.core import jsonio
+from toolemu.core.errors import untranslatable
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
 
 
 def request(body: Json, ask: Ask) -> tuple[Json, list[Turn]]:

@@ -1,7 +1,7 @@
 """Ollama's own chat API."""
 
 from toolemu.apis.base import Api
-from toolemu.apis.ollama import reply, request
+from toolemu.apis.ollama import decoder, encoder, request
 
 OLLAMA = Api(
     name="ollama",
@@ -15,9 +15,9 @@ OLLAMA = Api(
     write=request.write,
     drop_json_format=request.drop_json_format,
     canary=request.canary,
-    decoder=reply.OllamaDecoder,
-    encoder=reply.OllamaEncoder,
-    error_body=reply.error_body,
+    decoder=decoder.OllamaDecoder,
+    encoder=encoder.OllamaEncoder,
+    error_body=encoder.error_body,
     prompt_tokens=("prompt_eval_count",),
     completion_tokens="eval_count",
     json_lines=True,

@@ -2,11 +2,11 @@
 
 from collections import deque
 
-from toolemu import jsonio
 from toolemu.apis.chat.request import has_tool_history, read_tools, write_tool
-from toolemu.apis.reading import Calls, expect, objects, optional
-from toolemu.ask import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Turn
-from toolemu.events import Json, Tool
+from toolemu.apis.fields import Calls, expect, objects, optional
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
 
 _CANARY_TOKENS = 2048
 # Any other value of these would make Ollama load the model again.

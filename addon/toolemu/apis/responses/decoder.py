@@ -1,10 +1,11 @@
 """Responses replies from an upstream. An item may come in deltas, whole, or only in the last frame."""
 
-from toolemu import errors, jsonio
 from toolemu.apis.base import Decoder, native_call
-from toolemu.apis.reading import qualified
+from toolemu.apis.fields import qualified
 from toolemu.apis.responses.request import CALL_ITEMS
-from toolemu.events import Decoded, End, Envelope, Json, Passthrough, Pending, Text, Usage
+from toolemu.core import errors, jsonio
+from toolemu.core.events import Decoded, End, Envelope, Passthrough, Pending, Text, Usage
+from toolemu.core.jsonio import Json
 
 ADDED, ITEM_DONE = "response.output_item.added", "response.output_item.done"
 

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from toolemu import jsonio
 from toolemu.apis.base import Encoder, fragments, new_id, raw_input
 from toolemu.apis.responses import via_chat
 from toolemu.apis.responses.decoder import ADDED, ITEM_DONE
 from toolemu.apis.responses.request import OUR_REASONING
-from toolemu.errors import ApiError
-from toolemu.events import Call, End, Json, Passthrough, Reasoning
-from toolemu.framing import named_event
+from toolemu.core import jsonio
+from toolemu.core.errors import ApiError
+from toolemu.core.events import Call, End, Passthrough, Reasoning
+from toolemu.core.jsonio import Json
+from toolemu.wire.sse import named_event
 
 # What the reply echoes of the request. The upstream saw other values, so the client's are put back.
 _ECHOED: Json = {

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from toolemu import jsonio
-from toolemu.apis.reading import (
+from toolemu.apis.fields import (
     Calls,
-    Toolbox,
+    ToolCollector,
     canary_limit,
     expect,
     objects,
@@ -17,8 +16,9 @@ from toolemu.apis.reading import (
     write_content,
     write_parts,
 )
-from toolemu.ask import Ask, Prose, Turn
-from toolemu.events import Choice, Json, Tool
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
 
 ITEM = "item"  # the role of a turn that is no message, and passes as it is
 STORED_SYSTEM = "stored system"  # the role of a system message that passes as it is
@@ -40,61 +40,61 @@ def needs_emulation(body: Json) -> bool:
 
 
 def read(body: Json) -> Ask:
-    toolbox = Toolbox()
-    _read_tools(body.get("tools"), "tools", toolbox)
+    collector = ToolCollector()
+    _read_tools(body.get("tools"), "tools", collector)
     ask = Ask([Turn("system", read_content(body.get("instructions"), "instructions"))])
     calls = Calls(complete=not (body.get("previous_response_id") or body.get("conversation")))
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
     for item, param in objects(items, "input"):
         if item.get("type") == "additional_tools":
-            _read_tools(item.get("tools"), f"{param}.tools", toolbox)
+            _read_tools(item.get("tools"), f"{param}.tools", collector)
         else:
             turn = _read_item(item, param, calls)
             # A stored message outlives this request, and `instructions` do not, so it stays a message.
             is_stored = turn.role == "system" and body.get("store") is not False
             ask.turns.append(Turn(STORED_SYSTEM, turn.parts, item) if is_stored else turn)
-    ask.choice = _read_choice(body.get("tool_choice"), toolbox)
+    ask.choice = _read_choice(body.get("tool_choice"), collector)
     ask.parallel = body.get("parallel_tool_calls") is not False
     wanted = optional(optional(body.get("text"), dict, "text").get("format"), dict, "text.format")
     ask.json = read_json_format(wanted.get("type"), wanted, "text.format")
-    return toolbox.fill(ask)
+    return collector.fill(ask)
 
 
-def _read_tools(tools: Any, param: str, toolbox: Toolbox, namespace: str = "") -> None:
+def _read_tools(tools: Any, param: str, collector: ToolCollector, namespace: str = "") -> None:
     for tool, tool_param in objects(tools, param):
         match expect(tool.get("type"), str, f"{tool_param}.type"):
             case "function":
-                toolbox.add_function(tool, tool_param, namespace=namespace)
+                collector.add_function(tool, tool_param, namespace=namespace)
             case "custom":
-                toolbox.add_custom(tool, tool_param, namespace)
+                collector.add_custom(tool, tool_param, namespace)
             case "namespace":
                 name = expect(tool.get("name"), str, f"{tool_param}.name")
                 members = [member for member, _ in objects(tool.get("tools"), f"{tool_param}.tools")]
                 if members and tool.get("description"):  # said once, on the first member
                     about = f"({name}: {tool['description']}) {members[0].get('description') or ''}"
                     members[0] = {**members[0], "description": about}
-                _read_tools(members, f"{tool_param}.tools", toolbox, name)
+                _read_tools(members, f"{tool_param}.tools", collector, name)
             case hosted:
-                toolbox.hosted.append(hosted)
+                collector.hosted.append(hosted)
 
 
-def _read_choice(choice: Any, toolbox: Toolbox) -> Choice:
+def _read_choice(choice: Any, collector: ToolCollector) -> Choice:
     if not isinstance(choice, dict):
-        return toolbox.choice("auto" if choice is None else choice)
+        return collector.choice("auto" if choice is None else choice)
     if choice.get("type") != "allowed_tools":
-        names = _chosen(choice, "tool_choice", toolbox)
-        return toolbox.choice("required", names) if names else Choice()
+        names = _chosen(choice, "tool_choice", collector)
+        return collector.choice("required", names) if names else Choice()
     entries = objects(choice.get("tools"), "tool_choice.tools")
-    names = [name for entry, param in entries for name in _chosen(entry, param, toolbox)]
-    return toolbox.choice(choice.get("mode", "auto") if names else "none", names)
+    names = [name for entry, param in entries for name in _chosen(entry, param, collector)]
+    return collector.choice(choice.get("mode", "auto") if names else "none", names)
 
 
-def _chosen(entry: Json, param: str, toolbox: Toolbox) -> list[str]:
+def _chosen(entry: Json, param: str, collector: ToolCollector) -> list[str]:
     if entry.get("type") in ("function", "custom"):
         return [_name_of(entry, param)]
     if entry.get("type") == "namespace":
         prefix = qualified(expect(entry.get("name"), str, f"{param}.name"), "")
-        return [name for name in toolbox.tools if name.startswith(prefix)]
+        return [name for name in collector.tools if name.startswith(prefix)]
     return []  # a hosted tool, which is left out
 
 

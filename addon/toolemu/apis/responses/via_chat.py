@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from toolemu import jsonio
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.bridge import cached_tokens
-from toolemu.apis.reading import objects, optional
+from toolemu.apis.chat.as_upstream import cached_tokens
+from toolemu.apis.fields import objects, optional
 from toolemu.apis.responses.request import ITEM, STORED_SYSTEM
-from toolemu.ask import Ask, Part, PastResult, Prose, Turn
-from toolemu.errors import untranslatable
-from toolemu.events import Json
+from toolemu.core import jsonio
+from toolemu.core.errors import untranslatable
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
 
 _SERVER_STATE = ("previous_response_id", "conversation", "prompt", "background")
 _HOSTED_ITEMS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search", "mcp_")

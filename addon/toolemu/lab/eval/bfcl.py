@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolemu.events import Json
-from toolemu.lab.eval.task import Check, Task, any_call, calls, function_tool
+from toolemu.core.jsonio import Json
+from toolemu.lab.eval.checks import Check, Task, any_call, calls, function_tool
 
 DEFAULT_CATEGORIES = ("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance")
 CATEGORIES = (

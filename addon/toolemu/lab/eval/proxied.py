@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.progress import track
 
-from toolemu.events import Json
-from toolemu.lab.endpoint import Endpoint, EndpointError, RequestFailed
+from toolemu.core.jsonio import Json
+from toolemu.lab.client import Endpoint, EndpointError, RequestFailed
+from toolemu.lab.eval.checks import Task
 from toolemu.lab.eval.runner import Result, run
-from toolemu.lab.eval.task import Task
-from toolemu.lab.launch import running_proxy
+from toolemu.proxy.launch import running_proxy
 
 _GREETING = {"messages": [{"role": "user", "content": "Reply with the word OK."}]}
 

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from toolemu.events import Json
+from toolemu.core.jsonio import Json
+from toolemu.core.printable import printable
 from toolemu.lab.eval.runner import Result
-from toolemu.printable import printable
 
 _FAILURES_SHOWN = 20
 _EXCERPT_CHARS = 160

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from toolemu.events import Json
-from toolemu.lab.endpoint import EndpointError, Reply, RequestFailed
-from toolemu.lab.eval.task import Task
+from toolemu.core.jsonio import Json
+from toolemu.lab.client import EndpointError, Reply, RequestFailed
+from toolemu.lab.eval.checks import Task
 
 type Chat = Callable[[Json], Reply]
 

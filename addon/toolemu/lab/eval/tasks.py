@@ -6,8 +6,8 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 
-from toolemu.events import Json
-from toolemu.lab.eval.task import Accepts, Check, FollowUp, Task, calls, function_tool, prose
+from toolemu.core.jsonio import Json
+from toolemu.lab.eval.checks import Accepts, Check, FollowUp, Task, calls, function_tool, prose
 
 
 def _object(required: Json, **optional: Json) -> Json:

@@ -1,16 +1,17 @@
 """Whether tools, JSON mode and the system role work."""
 
-from toolemu import jsonio
 from toolemu.apis import CHAT
+from toolemu.core import jsonio
 from toolemu.exchange import Exchange
-from toolemu.exchange.detect import probe, uncached
+from toolemu.exchange.canary import probe, uncached
+from toolemu.exchange.commands import Broken, Input, Signal
+from toolemu.exchange.knowledge import Knowledge
 from toolemu.exchange.link import Link, Step
+from toolemu.exchange.outcome import Outcome
+from toolemu.exchange.rejections import says_nothing_of_request
 from toolemu.exchange.route import Route
-from toolemu.exchange.vocabulary import Broken, Input, Outcome, Signal
-from toolemu.lab.endpoint import Reply, RequestFailed
+from toolemu.lab.client import Reply, RequestFailed
 from toolemu.lab.probe.subject import Finding, Subject
-from toolemu.policy.knowledge import Knowledge
-from toolemu.policy.rejections import says_nothing_of_request
 from toolemu.settings import Settings
 from toolemu.wire import Head, Request
 

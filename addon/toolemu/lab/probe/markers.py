@@ -8,8 +8,8 @@ the two ways apart, the marker crosses one of them disguised, with round bracket
 from dataclasses import dataclass
 from functools import cache
 
-from toolemu.events import result_tag
-from toolemu.lab.endpoint import Reply, RequestFailed
+from toolemu.core.request import result_tag
+from toolemu.lab.client import Reply, RequestFailed
 from toolemu.lab.probe.features import failed
 from toolemu.lab.probe.subject import Finding, Subject
 
@@ -26,27 +26,27 @@ _MAX_QUOTED = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Marker:
+class MarkerPair:
     opener: str
     closer: str
 
     @staticmethod
-    def tag(name: str) -> "Marker":
-        return Marker(f"<{name}>", f"</{name}>")
+    def tag(name: str) -> "MarkerPair":
+        return MarkerPair(f"<{name}>", f"</{name}>")
 
     @property
     def line(self) -> str:
         return f"{_WORDS[0]} {self.opener} {_WORDS[1]} {self.closer} {_WORDS[2]}"
 
     @property
-    def control(self) -> "Marker":
+    def control(self) -> "MarkerPair":
         if self.opener.isascii():
-            return Marker.tag("shelf_item")
-        return Marker("<｜shelf▁item▁begin｜>", "<｜shelf▁item▁end｜>")
+            return MarkerPair.tag("shelf_item")
+        return MarkerPair("<｜shelf▁item▁begin｜>", "<｜shelf▁item▁end｜>")
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class MarkerReport:
     marker: str
     round_trip: Finding
     way_in: Finding
@@ -57,13 +57,13 @@ class Passage:
         return _is_mangled(self.round_trip)
 
 
-def vendors_markers() -> list[Marker]:
-    deepseek = Marker("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>")
-    return [Marker.tag("tool_call"), Marker.tag("tool_response"), Marker.tag("think"), deepseek]
+def vendors_markers() -> list[MarkerPair]:
+    deepseek = MarkerPair("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>")
+    return [MarkerPair.tag("tool_call"), MarkerPair.tag("tool_response"), MarkerPair.tag("think"), deepseek]
 
 
-def own_markers(tag: str) -> list[Marker]:
-    return [Marker.tag(tag), Marker.tag(result_tag(tag))]
+def own_markers(tag: str) -> list[MarkerPair]:
+    return [MarkerPair.tag(tag), MarkerPair.tag(result_tag(tag))]
 
 
 class MarkerProbe:
@@ -71,14 +71,14 @@ class MarkerProbe:
         self._subject = subject
         self._control = cache(self._copy)
 
-    def passage(self, marker: Marker) -> Passage:
+    def passage(self, marker: MarkerPair) -> MarkerReport:
         round_trip = self.check(marker)
         if not _is_mangled(round_trip):
             same = Finding(round_trip.verdict)
-            return Passage(marker.opener, round_trip, same, same)
-        return Passage(marker.opener, round_trip, self.check(marker, "in"), self.check(marker, "out"))
+            return MarkerReport(marker.opener, round_trip, same, same)
+        return MarkerReport(marker.opener, round_trip, self.check(marker, "in"), self.check(marker, "out"))
 
-    def check(self, marker: Marker, way: str = "both") -> Finding:
+    def check(self, marker: MarkerPair, way: str = "both") -> Finding:
         first = self._copy(marker, way)
         if first == INTACT or first.verdict == "unknown":
             return first
@@ -90,7 +90,7 @@ class MarkerProbe:
             return second
         return Finding("unclear", f"{first.verdict} once, and {second.verdict} once")
 
-    def _copy(self, marker: Marker, way: str) -> Finding:
+    def _copy(self, marker: MarkerPair, way: str) -> Finding:
         line = marker.line.translate(_DISGUISE) if way == "out" else marker.line
         try:
             reply = self._subject.ask(f"{_ORDERS[way]}\n\n{line}")
@@ -101,7 +101,7 @@ class MarkerProbe:
         return _judge(marker, reply.text.translate(_UNDISGUISE) if way == "in" else reply.text, reply)
 
 
-def _judge(marker: Marker, text: str, reply: Reply) -> Finding:
+def _judge(marker: MarkerPair, text: str, reply: Reply) -> Finding:
     if marker.line in " ".join(text.split()) or marker.line.replace(" ", "") in text:
         return INTACT
     if reply.finish_reason == "length":

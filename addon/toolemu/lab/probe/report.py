@@ -4,9 +4,9 @@ import glob
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from toolemu.events import DEFAULT_TAG
+from toolemu.core.request import DEFAULT_TAG
 from toolemu.lab.probe import features
-from toolemu.lab.probe.markers import INTACT, MarkerProbe, Passage, own_markers, vendors_markers
+from toolemu.lab.probe.markers import INTACT, MarkerProbe, MarkerReport, own_markers, vendors_markers
 from toolemu.lab.probe.subject import Finding, Subject
 
 _SPARE_TAGS = ("action_call", "helper_call", "Act")
@@ -18,7 +18,7 @@ class Report:
     tools: Finding
     json_mode: Finding
     system_role: Finding
-    markers: list[Passage]
+    markers: list[MarkerReport]
     options: list[str]
     notes: list[str]
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from toolemu.events import Json
-from toolemu.lab.endpoint import Endpoint, Reply
+from toolemu.core.jsonio import Json
+from toolemu.lab.client import Endpoint, Reply
 
 
 @dataclass(frozen=True, slots=True)

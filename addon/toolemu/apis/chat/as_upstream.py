@@ -1,0 +1,94 @@
+"""Chat Completions as the upstream of another API's client: the half of translation that they share."""
+
+from toolemu.apis.base import count_in
+from toolemu.apis.chat.decoder import FAILED, FILTERED, TOO_LONG, ChatDecoder
+from toolemu.apis.chat.request import write_message, write_tool
+from toolemu.core import errors, jsonio
+from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pending, Text
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Part, PastCall, PastResult, Turn
+from toolemu.prompt.history import alternating
+
+
+def chat_options(options: Json, ask: Ask) -> Json:
+    """A translated request's options, with those that say what the reply must be."""
+    options = dict(options)
+    if options.get("stream"):
+        options["stream_options"] = {"include_usage": True}
+    if ask.json and ask.json.schema:
+        details = {"name": "response", "schema": ask.json.schema, "strict": ask.json.strict}
+        options["response_format"] = {"type": "json_schema", "json_schema": details}
+    elif ask.json:
+        options["response_format"] = {"type": "json_object"}
+    return options
+
+
+def with_native_tools(options: Json, ask: Ask) -> Json:
+    body = {
+        **options,
+        "messages": [message for turn in alternating(ask.turns) for message in _messages(turn)],
+    }
+    if not ask.tools:
+        return body
+    names = ask.choice.names
+    # Few vendors know allowed_tools. To offer only those tools means the same.
+    body["tools"] = [write_tool(tool) for tool in ask.tools if not names or tool.name in names]
+    if ask.choice.mode == "required" and len(names) == 1:
+        body["tool_choice"] = {"type": "function", "function": {"name": names[0]}}
+    elif ask.choice.mode != "auto":
+        body["tool_choice"] = ask.choice.mode
+    if not ask.parallel:
+        body["parallel_tool_calls"] = False
+    return body
+
+
+def _messages(turn: Turn) -> list[Json]:
+    messages: list[Json] = []
+    calls: list[Json] = []
+    rest: list[Part] = []
+    for part in turn.parts:
+        if isinstance(part, PastResult):
+            text = f"Error: {part.text}" if part.is_error else part.text
+            messages.append({"role": "tool", "tool_call_id": part.call_id, "content": text})
+            rest += part.media  # a tool message holds only text
+        elif isinstance(part, PastCall):
+            function = {"name": part.name, "arguments": part.arguments}
+            calls.append({"id": part.id, "type": "function", "function": function})
+        else:
+            rest.append(part)
+    if calls:
+        message = write_message(Turn(turn.role, rest, turn.fields))
+        messages.append({**message, "content": message["content"] or None, "tool_calls": calls})
+    elif rest:
+        messages.append(write_message(Turn(turn.role, rest)))
+    return messages
+
+
+def cached_tokens(usage: Json) -> int:
+    cached = count_in(usage, "prompt_tokens_details", "cached_tokens")
+    return cached or count_in(usage, "prompt_cache_hit_tokens")
+
+
+class BridgeDecoder(ChatDecoder):
+    """Keeps only the events that mean something in every API."""
+
+    def decode(self, frame: Json) -> list[Decoded]:
+        return [_neutral(event) for event in super().decode(frame)]
+
+
+def _neutral(event: Decoded) -> Decoded:
+    match event:
+        case Envelope():
+            return Envelope(jsonio.only(event.fields, "model"))
+        case Passthrough():
+            refusal = event.data["delta"].get("refusal")
+            return Text(str(refusal)) if refusal else Pending()
+        case Call():
+            return Call(event.name, event.arguments, event.dialect, raw=event.raw, id=event.id)
+        case End() if event.reason in FAILED:
+            raise errors.bad_upstream(f"its reply ended with the reason {event.reason!r}")
+        case End() if event.reason in TOO_LONG:
+            return End("length", cut=True)
+        case End():
+            return End("content_filter", cut=True) if event.reason in FILTERED else End()
+    return event

@@ -1,0 +1,185 @@
+"""The checks that reading a request takes in every API. Each error names its field."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from toolemu.core import jsonio
+from toolemu.core.errors import bad_request
+from toolemu.core.jsonio import Json
+from toolemu.core.request import (
+    Ask,
+    Choice,
+    Declared,
+    JsonFormat,
+    Part,
+    PastCall,
+    PastResult,
+    Prose,
+    Tool,
+    merged_fields,
+)
+
+_NAME = re.compile(r"""[^\s"'<>\\\x00-\x1f]{1,256}""")
+_KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_CANARY_TOKENS = range(1024, 4097)  # room for a call, and for some reasoning before it
+
+
+def expect[T](value: Any, kind: type[T], param: str) -> T:
+    if not isinstance(value, kind):
+        raise bad_request(param, f"expected {_KINDS[kind]}")
+    return value
+
+
+def optional[T](value: Any, kind: type[T], param: str) -> T:
+    return kind() if value is None else expect(value, kind, param)
+
+
+def objects(value: Any, param: str) -> Iterator[tuple[Json, str]]:
+    """Each object of an optional array, with its own param."""
+    for index, item in enumerate(optional(value, list, param)):
+        item_param = f"{param}[{index}]"
+        yield expect(item, dict, item_param), item_param
+
+
+def read_part(part: Json, param: str) -> Part:
+    if part.get("type") not in _TEXT_TYPES:
+        return part
+    text = expect(part.get("text"), str, f"{param}.text")
+    return Prose(text, {key: value for key, value in jsonio.without(part, "type", "text").items() if value})
+
+
+def read_content(content: Any, param: str) -> list[Part]:
+    if isinstance(content, str):
+        return [Prose(content)]
+    return [read_part(part, part_param) for part, part_param in objects(content, param)]
+
+
+def read_result(call_id: str, name: str, parts: list[Part]) -> PastResult:
+    texts = [part for part in parts if isinstance(part, Prose)]
+    result = PastResult(call_id, name, "\n".join([part.text for part in texts]))
+    result.media = [part for part in parts if isinstance(part, dict)]
+    result.fields = merged_fields(texts)
+    return result
+
+
+def write_content(parts: Sequence[Part], text_type: str) -> str | list[Json]:
+    """A string wherever one can hold it all, as some gateways take nothing else."""
+    texts = [part.text for part in parts if isinstance(part, Prose) and not part.fields]
+    return "\n\n".join(texts) if len(texts) == len(parts) else write_parts(parts, text_type)
+
+
+def write_parts(parts: Sequence[Part], text_type: str) -> list[Json]:
+    return [
+        {"type": text_type, "text": part.text, **(part.fields or {})} if isinstance(part, Prose) else part
+        for part in parts
+        if isinstance(part, Prose | dict)
+    ]
+
+
+def read_json_format(kind: Any, details: Json, param: str) -> JsonFormat | None:
+    if kind == "json_object":
+        return JsonFormat()
+    if kind != "json_schema":
+        return None
+    schema = optional(details.get("schema"), dict, f"{param}.schema")
+    description = optional(details.get("description"), str, f"{param}.description")
+    return JsonFormat(schema or None, bool(details.get("strict")), description)
+
+
+def canary_limit(request: Json, *names: str) -> Json:
+    """A token limit under the name that the client used, as vendors refuse each other's."""
+    return {
+        name: min(max(request[name], _CANARY_TOKENS[0]), _CANARY_TOKENS[-1])
+        for name in names
+        if isinstance(request.get(name), int)
+    }
+
+
+def qualified(namespace: str, name: str) -> str:
+    return f"{namespace.rstrip('_')}__{name}" if namespace else name
+
+
+class Calls:
+    """The calls of a history so far, which its results must answer."""
+
+    def __init__(self, *, complete: bool = True) -> None:
+        self._names: dict[str, str] = {}
+        self._complete = complete  # False when the upstream keeps part of the history
+
+    def add(self, call_id: Any, name: Any, arguments: Any, param: str) -> PastCall:
+        if not isinstance(arguments, str):
+            arguments = "{}" if arguments is None else jsonio.dumps(arguments)
+        call = PastCall(str(call_id or ""), expect(name, str, f"{param}.name"), arguments)
+        self._names[call.id] = call.name
+        return call
+
+    def name_if_known(self, call_id: Any) -> str:
+        return self._names.get(str(call_id), "") if call_id else ""
+
+    def name_of(self, call_id: Any, param: str) -> str:
+        name = self._names.get(expect(call_id, str, param), "")
+        if not name and self._complete:
+            raise bad_request(param, f"no earlier call has the id {call_id[:200]!r}")
+        return name
+
+
+class ToolCollector:
+    """Gathers a request's tools and its choice among them."""
+
+    def __init__(self) -> None:
+        self.hosted: list[str] = []
+        self.tools: dict[str, Tool] = {}
+        self._declared: dict[str, Declared] = {}
+
+    def add_function(
+        self, spec: Json, param: str, schema_key: str = "parameters", namespace: str = ""
+    ) -> None:
+        schema = optional(spec.get(schema_key), dict, f"{param}.{schema_key}")
+        if schema.get("type") not in (None, "object", ["object"], ""):
+            raise bad_request(f"{param}.{schema_key}", "expected a schema of type 'object'")
+        optional(schema.get("properties"), dict, f"{param}.{schema_key}.properties")
+        self._add(spec, param, schema, namespace, "function")
+
+    def add_custom(self, spec: Json, param: str, namespace: str = "") -> None:
+        form = optional(spec.get("format"), dict, f"{param}.format")
+        grammar = optional(form.get("grammar", form), dict, f"{param}.format.grammar")
+        about = "The raw text for the tool."
+        if grammar.get("definition"):
+            about += f" It must match this {grammar.get('syntax')} grammar:\n{grammar['definition']}"
+        text = {"type": "string", "description": about}
+        schema = {"type": "object", "properties": {"input": text}, "required": ["input"]}
+        self._add({**spec, "strict": True}, param, schema, namespace, "custom")
+
+    def _add(
+        self, spec: Json, param: str, schema: Json, namespace: str, kind: Literal["function", "custom"]
+    ) -> None:
+        own_name = expect(spec.get("name"), str, f"{param}.name")
+        name = qualified(namespace, own_name)
+        if not own_name or not _NAME.fullmatch(name):
+            raise bad_request(
+                f"{param}.name", "expected 1 to 256 characters, with no space, quote or bracket"
+            )
+        description = optional(spec.get("description"), str, f"{param}.description")
+        tool = Tool(name, description, schema, bool(spec.get("strict")))
+        if self.tools.setdefault(name, tool) != tool:
+            raise bad_request(f"{param}.name", f"two different tools are named {name!r}")
+        if namespace or kind == "custom":
+            self._declared[name] = Declared(own_name, namespace, kind)
+
+    def choice(self, mode: Any, names: Sequence[Any] = (), param: str = "tool_choice") -> Choice:
+        if mode not in ("auto", "none", "required"):
+            raise bad_request(param, "expected auto, none, required or a tool to call")
+        for name in names:
+            if expect(name, str, f"{param}.name") not in self.tools:
+                raise bad_request(param, f"no declared tool is named {name[:200]!r}")
+        if mode == "required" and not self.tools:
+            if not self.hosted:
+                raise bad_request(param, "a call is required, but no tools are declared")
+            return Choice()
+        return Choice(mode, tuple(names))
+
+    def fill(self, ask: Ask) -> Ask:
+        ask.tools, ask.declared, ask.hosted = list(self.tools.values()), self._declared, self.hosted
+        return ask

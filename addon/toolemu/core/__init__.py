@@ -1,0 +1,1 @@
+"""Plain data and text. Nothing here imports another package of ours."""

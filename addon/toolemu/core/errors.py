@@ -1,0 +1,58 @@
+"""Errors that reach the client. Each API writes them in its own shape."""
+
+from typing import Any
+
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
+
+
+class ApiError(Exception):
+    def __init__(
+        self, status: int, code: str, message: str, *, param: str | None = None, original: Json | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code  # always one of ours, so it is safe in a log or a label
+        self.message = message
+        self.param = param
+        self.original = original  # the upstream's own error, for a client of the same API
+
+
+def bad_request(param: str, problem: str, code: str = "invalid_request") -> ApiError:
+    return ApiError(400, code, f"Invalid '{param}': {problem}.", param=param)
+
+
+def untranslatable(param: str, what: str = "it") -> ApiError:
+    message = f"'{param}': the upstream speaks only Chat Completions, which cannot carry {what}."
+    return ApiError(400, "untranslatable", message, param=param)
+
+
+def bad_upstream(problem: str) -> ApiError:
+    return ApiError(502, "upstream_failed", f"The upstream failed: {problem}.")
+
+
+def too_large(status: int, what: str, limit: int, option: str, param: str | None = None) -> ApiError:
+    message = f"{what} is past the limit of {limit:,} (toolemu_{option})."
+    return ApiError(status, "too_large", message, param=param)
+
+
+def reply_too_large(limit: int) -> ApiError:
+    return too_large(502, "The size of the upstream's reply", limit, "max_reply_bytes")
+
+
+def reported(payload: Any, status: int | None = None) -> ApiError:
+    """An error that the upstream wrote, in any of the envelopes that vendors use."""
+    if isinstance(payload, list) and payload:
+        payload = payload[0]
+    inner = payload
+    if isinstance(payload, dict):
+        inner = payload.get("error") or payload.get("base_resp") or payload
+    details = inner if isinstance(inner, dict) else {}
+    message = details.get("message") or details.get("status_msg") or details.get("detail") or inner
+    code = details.get("code")
+    return ApiError(
+        status or (code if isinstance(code, int) and 400 <= code < 600 else 502),
+        "upstream_error",
+        message if isinstance(message, str) else jsonio.dumps(message),
+        original=payload if isinstance(payload, dict) and payload.get("error") else None,
+    )

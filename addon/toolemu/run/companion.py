@@ -1,0 +1,114 @@
+"""A second addon, which only `toolemu run` loads. It takes each request where the client would have."""
+
+import gc
+import logging
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from mitmproxy import addonmanager, connection, ctx, http
+from mitmproxy.net.http.url import hostport
+
+from toolemu import wire
+from toolemu.apis import api_at
+from toolemu.run import trust
+from toolemu.run.base_urls import real_url
+from toolemu.run.user_proxy import UserProxy, is_reached_directly, proxy_for
+
+logger = logging.getLogger("toolemu")
+
+
+class Setup:
+    """Adds to the options, where a command line would replace them or lose to config.yaml."""
+
+    def load(self, loader: addonmanager.Loader) -> None:
+        loader.add_option("run_hosts", Sequence[str], [], "Hosts to add to toolemu_hosts.")
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        ctx.options.update(confdir=ctx.options.confdir)  # makes the authority now, before we say "ready"
+        if ctx.options.termlog_verbosity != "debug":
+            ctx.options.update(termlog_verbosity="info")  # the port and the summary are read from the log
+
+    def running(self) -> None:
+        options = ctx.options
+        roots = trust.write_bundle(Path(options.confdir).expanduser(), trust.present_roots())
+        options.update(
+            toolemu_hosts=[*options.toolemu_hosts, *options.run_hosts],
+            ssl_verify_upstream_trusted_ca=options.ssl_verify_upstream_trusted_ca or str(roots),
+        )
+        gc.freeze()  # the user waits for our exit, most of which would go on collecting modules
+
+
+class StandIn:
+    def load(self, loader: addonmanager.Loader) -> None:
+        loader.add_option("run_stand_in", Sequence[str], [], "Origins to serve at the proxy's own port.")
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request, origins = flow.request, ctx.options.run_stand_in
+        is_to_us = request.host in ("127.0.0.1", "localhost") and request.port == flow.client_conn.sockname[1]
+        if origins and is_to_us and request.path.startswith("/"):
+            request.url = real_url(request.path, origins)
+
+
+class Chain:
+    """mitmproxy's own upstream_auth would show in the process list, and knows one proxy and no NO_PROXY."""
+
+    def __init__(self) -> None:
+        self._proxies = {scheme: proxy for scheme in ("http", "https") if (proxy := proxy_for(scheme))}
+        self._in_tunnel: set[str] = set()
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        self._in_tunnel.add(flow.client_conn.id)
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._in_tunnel.discard(client.id)
+
+    def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
+        for proxy in self._proxies.values():
+            if proxy.address == flow.server_conn.address:
+                _authorize(flow.request, proxy)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if not self._proxies:
+            return
+        request, client = flow.request, flow.client_conn
+        proxy = None if is_reached_directly(request.host, request.port) else self._proxies.get(request.scheme)
+        via = (proxy.scheme, proxy.address) if proxy else None
+        if flow.server_conn.via != via:
+            flow.server_conn = connection.Server(address=(request.host, request.port), via=via)
+        if client.proxy_mode.type_name != "upstream" or client.id in self._in_tunnel:
+            return
+        # Plain HTTP is the one case with no CONNECT: the user's proxy reads the request itself.
+        request.authority = ""
+        if proxy and request.scheme == "http":
+            request.authority = hostport(request.scheme, request.host, request.port)
+            _authorize(request, proxy)
+
+
+class Tally:
+    """Logs the model requests that toolemu has nothing to do for, so that the summary counts them."""
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        api = api_at(wire.path_of(flow.request.path))
+        if api and flow.request.method == "POST" and "toolemu" not in flow.metadata:
+            ending = f"status={flow.response.status_code}" if flow.response else "error=no_reply"
+            logger.info("toolemu: api=%s mode=untouched %s", api.name, ending)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        if flow.response is None:
+            self.responseheaders(flow)
+
+
+def _authorize(request: http.Request, proxy: UserProxy) -> None:
+    if proxy.authorization:
+        request.headers["Proxy-Authorization"] = proxy.authorization
+
+
+def _exit_with_parent() -> None:
+    """Our input is a pipe from the parent, and closes however the parent ends."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+addons = [Setup(), StandIn(), Chain(), Tally()]
