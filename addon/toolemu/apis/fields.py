@@ -137,7 +137,7 @@ class ToolCollector:
         self, spec: Json, param: str, schema_key: str = "parameters", namespace: str = ""
     ) -> None:
         schema = optional(spec.get(schema_key), dict, f"{param}.{schema_key}")
-        if schema.get("type") not in (None, "object", ["object"], ""):
+        if schema.get("type") not in (None, "object", "OBJECT", ["object"], ""):
             raise bad_request(f"{param}.{schema_key}", "expected a schema of type 'object'")
         optional(schema.get("properties"), dict, f"{param}.{schema_key}.properties")
         self._add(spec, param, schema, namespace, "function")

@@ -11,9 +11,9 @@ from toolemu.core.errors import ApiError
 from toolemu.core.events import NATIVE, Call, End, Malformed, Parsed, Reasoning, Retract, Stop, Text
 from toolemu.core.request import Ask, PastResult
 from toolemu.parse import Parser, parse
-from toolemu.policy.json_mode import Unfence, json_problem
+from toolemu.policy.json_mode import Unfence, check_json
 from toolemu.policy.loop_guard import identity
-from toolemu.policy.validate import Checker
+from toolemu.policy.validate import Budget, check
 
 type Cause = Literal["malformed", "schema", "undeclared", "choice", "empty", "reasoning", "json", "loop"]
 
@@ -67,7 +67,8 @@ class Draft:
         self.stopped = False  # the model began to invent a result
         self.answered = False  # by something that passes through, such as a refusal or an image
         self.reasoned = False
-        self.checker = Checker()
+        self.budget = Budget()
+        self.unchecked = 0
         self.malformed = 0
         self._ask = ask
         self._tag = tag
@@ -136,8 +137,12 @@ class Draft:
             return [Fault("empty", "The reply was empty.")]
         if self._ask.choice.mode == "required":
             return [Fault("choice", f"Your reply has no call. {self._demand()}")]
-        problem = self._ask.json and json_problem(self.prose, self._ask.json, self.checker)
-        return [Fault("json", problem)] if problem else []
+        if not self._ask.json:
+            return []
+        checked = check_json(self.prose, self._ask.json, self.budget)
+        if not checked.is_complete:
+            self.unchecked += 1
+        return [Fault("json", checked.problems)] if checked.problems else []
 
     def adopt_calls_in_reasoning(self) -> None:
         """Some servers file a whole reply under reasoning. Sound calls that end it are then the reply."""
@@ -209,10 +214,12 @@ class Draft:
             )
             message = f"There is no function named {call.name!r}. The functions are: {names}."
             return Block(call.raw, call, Fault("undeclared", message))
-        problems = self.checker.problems(call.arguments, tool.schema)
-        if not problems:
+        checked = check(call.arguments, tool.schema, self.budget)
+        if not checked.is_complete:
+            self.unchecked += 1
+        if not checked.problems:
             return Block(call.raw, call)
-        message = f"The arguments for {call.name} do not match its schema: {problems}."
+        message = f"The arguments for {call.name} do not match its schema: {checked.problems}."
         return Block(call.raw, None if tool.strict else call, Fault("schema", message))
 
     def _demand(self) -> str:

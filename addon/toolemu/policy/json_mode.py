@@ -4,7 +4,7 @@ import re
 
 from toolemu.core import jsonio
 from toolemu.core.request import JsonFormat
-from toolemu.policy.validate import Checker
+from toolemu.policy.validate import Budget, Check, check
 
 _MAY_OPEN = re.compile(r"`{0,2}|`{3,9}[a-zA-Z]{0,9}\s{0,99}")
 _OPENS = re.compile(r"`{3,9}[a-zA-Z]{0,9}\s*")
@@ -38,14 +38,15 @@ class Unfence:
         return self._opening or ""
 
 
-def json_problem(text: str, wanted: JsonFormat, checker: Checker) -> str:
+def check_json(text: str, wanted: JsonFormat, budget: Budget) -> Check:
     try:
         value = jsonio.loads_strictly(text)
     except ValueError as error:
-        return f"Your reply is not valid JSON: {error}."
+        return Check(f"Your reply is not valid JSON: {error}.", is_complete=True)
     except RecursionError:
-        return "Your reply is nested too deeply."
+        return Check("Your reply is nested too deeply.", is_complete=True)
     if wanted.schema is None:
-        return "" if isinstance(value, dict) else "Your reply is not a JSON object."
-    problems = checker.problems(text, wanted.schema)
-    return problems and f"Your reply does not match the JSON Schema: {problems}."
+        return Check("" if isinstance(value, dict) else "Your reply is not a JSON object.", is_complete=True)
+    checked = check(text, wanted.schema, budget)
+    problems = checked.problems and f"Your reply does not match the JSON Schema: {checked.problems}."
+    return Check(problems, checked.is_complete)

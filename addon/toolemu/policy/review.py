@@ -90,7 +90,7 @@ class Review:
                     502, "invalid_model_output", f"The model's reply is faulty. It was told: {problem}"
                 )
         text = "" if calls and self._ask.json and enforce else self._unseen_text(draft)
-        return Settled(text, calls, draft.end or End(), draft.checker.unchecked)
+        return Settled(text, calls, draft.end or End(), draft.unchecked)
 
     def _unseen_text(self, draft: Draft) -> str:
         earlier = self._drafts[: self._drafts.index(draft)]
