@@ -41,10 +41,10 @@ class Settings(BaseModel):
     """A host or glob to decrypt, besides the known vendors. Repeatable."""
     upstream_api: Literal["auto", "same", "chat"] = "auto"
     """same if the upstream speaks the client's API, chat if it has only Chat Completions. auto learns it."""
-    retries: int = Field(default=1, ge=0, le=10)
-    """How many times a faulty reply is asked for again."""
+    retries: int = Field(default=2, ge=0, le=10)
+    """How many times a faulty or doubtful reply is asked for again."""
     on_failure: Literal["text", "error"] = "text"
-    """When the retries run out: text delivers what there is, and error gives a 502."""
+    """When the retries run out, text delivers a faulty reply as text, with no call, and error gives a 502."""
     fallback_model: str = ""
     """The model to ask when the retries end in an empty reply."""
     max_rounds: int = Field(default=0, ge=0)

@@ -63,7 +63,7 @@ def test_the_choice_comes_from_the_request_unless_the_option_gives_one(run, choi
 
 
 def test_model_text_cannot_drive_the_terminal(run):
-    output = run('\x1b]0;x\x07\x9b\u202e<tool_call>{"name": "a\\u001b[2J\\ud800"}</tool_call>').output
+    output = run('\x1b]0;x\x07\x9b\u202e\n<tool_call>{"name": "a\\u001b[2J\\ud800"}</tool_call>').output
     assert r"\x1b]0;x\x07\x9b\u202e" in output
     assert r"call a\x1b[2J\ud800 (hermes; not a declared tool)" in output
 

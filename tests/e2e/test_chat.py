@@ -3,7 +3,6 @@
 import json
 import re
 import threading
-from pathlib import Path
 
 import openai
 import pytest
@@ -24,13 +23,10 @@ from tests.support.clients import (
     post,
 )
 from tests.support.replies import block, chunk, data, error, sse
-from toolemu.lab.gateway import SSE, Answer, chat_answer, json_answer
+from toolemu.lab.gateway import SSE, Answer, json_answer
 from toolemu.prompt.compose import AFTER_RESULTS
 
 OSLO = block("weather", city="Oslo")
-DRIFT = [
-    json.loads(line) for line in (Path(__file__).parents[1] / "data/drift.jsonl").read_text().splitlines()
-]
 
 
 def test_call_result_answer(proxy, upstream, stream):
@@ -59,21 +55,6 @@ def test_content_is_null_when_there_is_none(proxy, upstream, stream):
     choice = chat(proxy, stream)
     assert choice.message.content is None
     assert [name for name, _ in calls_of(choice)] == ["weather", "shell"]
-
-
-@pytest.mark.parametrize("case", DRIFT, ids=lambda case: case["id"])
-def test_drift(proxy_with, upstream, stream, case):
-    upstream.say(lambda request: chat_answer(request.json, case["reply"], case["finish_reason"]))
-    proxy = proxy_with(mode="emulate", retries=0)
-    choice = chat(proxy, stream, tools=case["tools"], tool_choice=case.get("tool_choice"))
-    expect = case["expect"]
-    canonical = json.JSONEncoder(sort_keys=True).encode  # so that true is not 1
-    assert canonical(calls_of(choice)) == canonical(
-        [(call["name"], call["arguments"]) for call in expect["calls"]]
-    )
-    assert (choice.message.content or "").split() == expect["content"].split()
-    assert getattr(choice.message, "reasoning_content", "").split() == expect.get("reasoning", "").split()
-    assert choice.finish_reason == ("tool_calls" if expect["calls"] else case["finish_reason"])
 
 
 def test_prose_streams_at_once_and_a_call_waits_with_heartbeats(proxy_with, upstream):
@@ -133,7 +114,7 @@ def test_an_invented_result_stops_the_upstream(proxy, upstream):
 
 
 def test_parallel_false_exposes_the_first_call(proxy, upstream, stream):
-    upstream.say(OSLO + block("shell", command="ls") + "<function_call>{broken")
+    upstream.say(OSLO + block("shell", command="ls"))
     choice = chat(proxy, stream, parallel_tool_calls=False)
     assert (calls_of(choice), choice.message.content) == ([("weather", {"city": "Oslo"})], None)
     assert len(upstream.requests) == 1

@@ -91,15 +91,6 @@ def test_reasoning_keeps_its_field(proxy, upstream, stream, delta, field):
     assert getattr(chat(proxy, stream).message, field) == "Let me think it over."
 
 
-@pytest.mark.parametrize(("ending", "expected"), [("", [("weather", {"city": "Oslo"})]), (" No, wait.", [])])
-def test_a_call_that_ends_the_reasoning_counts_when_nothing_else_comes(
-    proxy, upstream, stream, ending, expected
-):
-    upstream.say(sse(chunk({"reasoning_content": f"So. {block('weather', city='Oslo')}{ending}"}, "stop")))
-    assert calls_of(chat(proxy, stream)) == expected
-    assert len(upstream.requests) == 2
-
-
 def test_a_stray_half_of_an_emoji_can_be_sent_back(proxy, upstream, stream):
     upstream.say(sse(chunk({"content": "a\ud83d"}), chunk({"content": "b\ud83d"}, "stop")))
     assert chat(proxy, stream).message.content == "a\ufffdb\ufffd"

@@ -17,8 +17,9 @@ The parser reads all of these at once, with no setting for the model. Any body m
 [parser.md](parser.md) says what counts as a call. The samples are model-written, not captured from vendors.
 
 In the markers, `{{name}}`, `{{key}}` and `{{quoted}}` stand for a name, `{{attrs}}` for optional attributes,
-`{{vendor}}` for an optional prefix such as `atem:`, and `{{bar}}`, `{{_}}` and `{{dsml}}` for the spellings
-of DeepSeek's tokens. `HOLES` in `markers.py` defines each one.
+`{{vendor}}` for an optional prefix such as `atem:`, `{{suffix}}` for an optional suffix such as `:v4`,
+and `{{bar}}`, `{{_}}` and `{{dsml}}` for the spellings of DeepSeek's tokens.
+`HOLES` in `markers.py` defines each one.
 """
 
 
@@ -30,7 +31,8 @@ def render() -> str:
         lines.append(f"| [{row.name}](#{row.name}) | {' | '.join(map(_cell, cells))} | {note} |")
     lines += ["", "## Markers around calls", "", "| Role | Markers |", "|---|---|"]
     for role, markers in (
-        ("Reasoning", (*(opener + "…" + closer for opener, closer in dialects.REASONING), dialects.ANALYSIS)),
+        ("Reasoning", tuple(opener + "…" + closer for opener, closer in dialects.REASONING)),
+        ("Begins a message that is reasoning", dialects.REASONING_MESSAGES),
         ("Frames the answer", dialects.CHANNELS),
         ("Invented result, as are the openers of `result-tag`", dialects.RESULTS),
         ("End of turn", dialects.END_OF_TURN),

@@ -60,6 +60,10 @@ def elements(value: object) -> str:
     return "".join(f"{MINIMAX}<{key}>{elements(item)}{MINIMAX}</{key}>" for key, item in pairs)
 
 
+def plamo(tokens: str) -> str:
+    return "".join(f"<|plamo:{token}:plamo|>" for token in tokens.split())
+
+
 def enveloped(dialect: str, opener: str, closer: str, key: str = "arguments", **options: Any) -> Sample:
     return Sample(dialect, f'{opener}{{"name": "NAME", "{key}": ', as_json, "}" + closer, **options)
 
@@ -67,6 +71,8 @@ def enveloped(dialect: str, opener: str, closer: str, key: str = "arguments", **
 OWN_TAGS = ("param", "function", "invoke", "<arg_key")
 DEEPSEEK = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>", "<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
 INVOKE = tags('<parameter name="{key}">{value}</parameter>\n')
+GLM = tags("<arg_key>{key}</arg_key><arg_value>{value}</arg_value>")
+GLM_TAGS = ("arg_key", "arg_value", "</tool_call")
 
 SAMPLES = (
     enveloped("instructed", "<function_call>\n", "\n</function_call>"),
@@ -124,13 +130,7 @@ SAMPLES = (
     Sample(
         "invoke", '<function_calls>\n<invoke name="NAME">\n', INVOKE, "</invoke>\n</function_calls>", OWN_TAGS
     ),
-    Sample(
-        "glm",
-        "<tool_call>NAME",
-        tags("<arg_key>{key}</arg_key><arg_value>{value}</arg_value>"),
-        "</tool_call>",
-        ("<arg_key", "</arg_value", "</tool_call"),
-    ),
+    Sample("glm", "<tool_call>NAME", GLM, "</tool_call>", GLM_TAGS),
     Sample(
         "kimi",
         "<|tool_calls_section_begin|><|tool_call_begin|>functions.NAME:0<|tool_call_argument_begin|>",
@@ -169,9 +169,45 @@ SAMPLES = (
     ),
     enveloped("longcat", "<longcat_tool_call>\n", "\n</longcat_tool_call>"),
     enveloped("internlm", "<|action_start|><|plugin|>\n", "<|action_end|>", "parameters"),
+    Sample(
+        "k2-horizon",
+        "<ifm|tool_calls><ifm|tool_call>NAME",
+        tags(
+            "<ifm|arg_key>{key}</ifm|arg_key><ifm|arg_type>{type}</ifm|arg_type><ifm|arg_value>{value}</ifm|arg_value>"
+        ),
+        "</ifm|tool_call></ifm|tool_calls>",
+        GLM_TAGS,
+    ),
+    Sample(
+        "hunyuan",
+        "<tool_calls:v4><tool_call:v4>NAME",
+        tags("<arg_key:v4>{key}</arg_key:v4><arg_value:v4>{value}</arg_value:v4>"),
+        "</tool_call:v4></tool_calls:v4>",
+        GLM_TAGS,
+    ),
+    Sample("iquest", "<iquest_tool_call>NAME\n", GLM, "</iquest_tool_call>", GLM_TAGS),
+    enveloped("gigachat", "<|message_sep|>\n\nfunction call<|role_sep|>\n", ""),
+    enveloped("gigachat", "<|function_call|>", ""),
+    enveloped("inkling", "<|message_model|>NAME<|content_invoke_tool_json|>", "<|end_message|>", "args"),
+    enveloped("nemotron", "<TOOLCALL>[", "]</TOOLCALL>"),
+    Sample("apertus", '<|tools_prefix|>[{"NAME": ', as_json, "}]<|tools_suffix|>"),
+    Sample(
+        "solar",
+        "<|tool_calls|><|tool_call:begin|>0<|tool_call:name|>NAME<|tool_call:args|>",
+        as_json,
+        "<|tool_call:end|>",
+    ),
+    Sample(
+        "plamo",
+        plamo("begin_tool_requests begin_tool_request begin_tool_name")
+        + "NAME"
+        + plamo("end_tool_name begin_tool_arguments")
+        + "<|plamo:msg|>",
+        as_json,
+        plamo("end_tool_arguments end_tool_request end_tool_requests"),
+    ),
     enveloped("result-tag", "<function_result>\n", "\n</function_result>", stands_alone=True),
     enveloped("fence", "```tool_call\n", "\n```"),
     enveloped("bare", "", "", stands_alone=True),
-    enveloped("bare", "```json\n", "\n```", stands_alone=True),
     Sample("bare", "[NAME(", keywords, ")]", stands_alone=True),
 )

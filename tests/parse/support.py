@@ -5,7 +5,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from toolemu.parse import Call, Choice, Malformed, Parsed, Parser, Reasoning, Text, Tool, parse, settled
+from toolemu.parse import (
+    Call,
+    Choice,
+    Doubt,
+    Malformed,
+    Parsed,
+    Parser,
+    Reasoning,
+    Text,
+    Tool,
+    parse,
+    settled,
+)
 
 # Model-written and model-labelled; none is a captured vendor reply.
 CASES = [
@@ -46,6 +58,11 @@ def content(events: list[Parsed]) -> str:
     return "".join(
         e.text if isinstance(e, Text) else e.raw for e in events if isinstance(e, Text | Malformed)
     )
+
+
+def is_only_text(events: list[Parsed], reply: str) -> bool:
+    """Whether the reply came out as it went in, doubted or not."""
+    return [event for event in events if not isinstance(event, Doubt)] == [Text(reply)]
 
 
 def reasoning(events: list[Parsed]) -> str:

@@ -44,10 +44,9 @@ def assert_refused(reply, reason=""):
         'a 5" nail',
         'END = "</function_call>" ok',
         'use "<function=list_jobs>{}</function>" here',
-        r"dir C:\Users\tom\notes",
-        r"C:\Program Files\nodejs\node.exe",
-        r"src\Utils\new.py",
-        r"grep \bword\d+",
+        r"C:\Program Files\Git\git.exe",
+        r"grep \w\d+",
+        "curl https://x.example/a // b",
         r"find . -exec rm {} \;",
         r"\u12",
     ],
@@ -75,9 +74,15 @@ def test_a_string_that_the_model_did_not_escape(command):
         ('{"command": "f({"a": 1, "timeout": 2})"}', 'where "timeout" belongs'),
         ('{"command": "ls}', "not closed"),
         (r'{"command": "C:\Work\", "timeout": 4}', "unescaped quote"),
-        (r'{"command": "C:\Work\a.txt\n"}', "backslashes"),
-        (r'{"command": "cd D:\Work\nnpm test"}', "backslashes"),
-        (r'{"command": "a\nP = C:\Work\notes"}', "backslashes"),
+        (r'{"command": "C:\Work\a.txt\n"}', "partly escaped"),
+        (r'{"command": "cd D:\Work\nnpm test"}', "partly escaped"),
+        (r'{"command": "a\nP = C:\Work\notes"}', "partly escaped"),
+        (r'{"command": "python src\lib\train.py"}', "partly escaped"),
+        (r'{"command": "sed s/\./\//"}', "partly escaped"),
+        (r'{"command": "grep \d", "cwd": "\bin"}', "partly escaped"),
+        (r'{"command": "printf("a\n");"}', "partly escaped"),
+        ('{"command": "a\nb\\n"}', "partly escaped"),
+        ('{"command": "ls", // ... and the rest\n}', ""),
         (r'{"command": "echo \'a\'"}', "two readings"),
         (r"{'command': '\033[0m'}", "two readings"),
         ('{"command": "ls", "timeout": 2*3}', 'expected a value at "2*3'),
@@ -138,6 +143,16 @@ def test_a_missing_brace_is_not_put_where_it_swallows_an_argument():
         qwen("<parameter=command>\nls\n<parameter=other>\n5\n</parameter>\n"),
         qwen("<parameter=command>use <parameter=x> so</parameter><parameter=timeout>5</parameter>"),
         qwen("<parameter=command>ls</parameter><parameter=command>rm</parameter>"),
+        qwen("<parameter=command>\n  ls\n  </parameter>\n"),
+        qwen("<parameter=command> ls </parameter>\n"),
+        qwen("<parameter=command><![CDATA[ls]]></parameter>\n"),
+        qwen("<parameter=command>ls</command><timeout>5</timeout></parameter>\n"),
+        qwen('<parameter=command>ls -la"}'),
+        '<invoke name="run_shell"><parameter name="command">\nls\n</parameter></invoke>',
+        '<invoke name="run_shell" timeout="5"><parameter name="command">ls</parameter></invoke>',
+        '<invoke name="run_shell"><parameter name="command" value="ls"></parameter></invoke>',
+        '<tool_call timeout="5">{"name": "run_shell", "arguments": {"command": "ls"}}</tool_call>',
+        glm("\nls</arg_value>"),
         glm(""),
         glm("<arg_vale>ls</arg_value>"),
         glm("<arg_value><arg_value>ls</arg_value>"),
@@ -165,12 +180,18 @@ def test_other_doubtful_blocks_are_refused(reply):
         ),
         (qwen("<parameter=command>\n<function>\n</function>\n</parameter>"), "<function>\n</function>"),
         ("<seed:tool_call><function=run_shell><parameter=command>\nls</parameter></function>", "\nls"),
-        ('<invoke name="run_shell"><parameter name="command">\nls\n</parameter></invoke>', "\nls\n"),
+        ('<invoke name="run_shell"><parameter name="command">  ls\n</parameter></invoke>', "  ls\n"),
+        (qwen("<parameter=command>\n  ls\n</parameter>"), "  ls"),
+        (
+            qwen("<parameter=command>\n<a><timeout>5</timeout></a>\n</parameter>"),
+            "<a><timeout>5</timeout></a>",
+        ),
         (
             '<function name="run_shell"><param name="command"><![CDATA[</param></function>]]>'
             "</param></function>",
             "</param></function>",
         ),
+        ('<invoke name="run_shell"><parameter name="command">ls</｜DSML｜parameter></｜DSML｜invoke>', "ls"),
         (glm("<arg_value>ls"), "ls"),
         ("<tool_call><function=run_shell><parameter=command>ls</parameter></funktion></tool_call>", "ls"),
         (r'[TOOL_CALLS]run_shell[ARGS]"{\"command\": \"ls\"}"', "ls"),
@@ -206,8 +227,14 @@ def test_valid_arguments_keep_their_text_and_mended_ones_their_digits():
         ({"type": "number"}, '"NaN"', "NaN"),
         ({"type": "boolean"}, "1", 1),
         ({"type": "string"}, "1.10", "1.10"),
-        ({"type": "string"}, "null", None),
-        ({"type": "array"}, '"a"', "a"),
+        ({"type": ["string", "null"]}, "null", None),
+        ({"type": "float"}, '"2.5"', 2.5),
+        ({"type": "array"}, '"a.py"', ["a.py"]),
+        ({"type": "array", "items": {"type": "integer"}}, '"7"', [7]),
+        ({"type": "array", "items": {"properties": {"a": {}}}}, '{"a": 1}', [{"a": 1}]),
+        ({"type": "array", "items": {"properties": {"a": {}}}}, '{"item": 1}', {"item": 1}),
+        ({"type": "array"}, '"a,b"', "a,b"),
+        ({"type": "array"}, '"ls -la"', "ls -la"),
         ({"type": "array"}, '"[1, 2"', "[1, 2"),
         ({"type": ["string", "null"]}, '"null"', "null"),
         ({"enum": [1, 2]}, '"2"', 2),
@@ -266,3 +293,32 @@ def test_under_a_named_choice_only_what_looks_like_its_arguments_is_a_call():
     assert calls(read('{"name": "run_shell"}', choice=choice)) == [("make_label", {"name": "run_shell"})]
     assert read('{"error": "I cannot"}', choice=choice) == [Text('{"error": "I cannot"}')]
     assert calls(read('{"name": "list_jobs", "arguments": {}}', choice=choice)) == [("list_jobs", {})]
+
+
+@pytest.mark.parametrize(("required", "arguments"), [([], {}), (["x"], {"x": None})])
+def test_null_leaves_out_only_an_optional_argument(required, arguments):
+    tools = [Tool("act", schema={"properties": {"x": {"type": "string"}}, "required": required})]
+    assert calls(read(block('{"x": null}', "act"), tools)) == [("act", arguments)]
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        *(
+            (written, "run")
+            for written in ("run/", "run()", "run.call", "default_api:run", "run.run", "tools.Run")
+        ),
+        *((written, "mcp__fs__read") for written in ("read", "fs.read", "functions.fs__read")),
+        ("list", "list"),  # two tools end so
+        ("github.run", "github.run"),
+    ],
+)
+def test_a_decorated_name_is_the_one_tool_that_it_fits(written, name):
+    tools = [Tool(name) for name in ("run", "mcp__fs__read", "fs.list", "db.list")]
+    assert calls(read(block("{}", written), tools)) == [(name, {})]
+
+
+def test_a_fence_is_a_call_only_when_a_call_is_demanded():
+    reply = '```json\n{"name": "list_jobs", "arguments": {}}\n```'
+    assert calls(read(reply, choice=Choice("required"))) == [("list_jobs", {})]
+    assert calls(read(reply)) == []

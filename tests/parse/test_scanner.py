@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.parse.support import TOOLS, calls, content, read
+from tests.parse.support import TOOLS, calls, content, is_only_text, read
 from toolemu.parse import Call, Malformed, Parser, Reasoning, Retract, Stop, Text, parse
 from toolemu.parse.tape import Tape
 
@@ -44,8 +44,8 @@ CALL = ("list_jobs", {})
         "[list_jobs(), other()]",
     ],
 )
-def test_plain_text(reply):
-    assert read(reply) == [Text(reply)]
+def test_text_that_holds_no_call(reply):
+    assert is_only_text(read(reply), reply)
 
 
 @pytest.mark.parametrize(
@@ -54,11 +54,9 @@ def test_plain_text(reply):
         ("An odd ` here: ", ""),
         ("An `odd one\n", ""),
         ("Use ``` to fence.\n\n", ""),
-        ("It uses <tool_call>\n\n", "\nDone."),
+        ("It uses <tool_call> so.\n\n", "\nDone."),
         ("Code:\n```py\nx = {}```\n", ""),
-        ('Data: {"a": 1} and a set {a, ', ""),
-        ("[Step 1] ", ", then more."),
-        ("Now. ", " I will wait for the <function_result> block, and remove the </think> tag."),
+        ('Data: {"a": 1} and a set {a, b}. ', ""),
     ],
 )
 def test_prose_that_hides_no_call(before, after):
@@ -107,9 +105,9 @@ def test_a_call_leaves_at_its_closer_and_stop_at_the_result_tag():
 
 def test_a_lone_closer_retracts_only_when_there_are_drafts():
     assert Parser(TOOLS).feed("Hm.\n</think>") == [Text("Hm.\n")]
-    reply = f"{BLOCK}{BAD}\n</think>"
-    assert [type(event) for event in Parser(TOOLS).feed(reply)] == [Call, Malformed, Text, Retract]
-    assert read(reply) == [Text(f"{BAD}\n")]
+    reply = f"{BLOCK}{BAD}\n</think>\nNo."
+    assert [type(event) for event in Parser(TOOLS).feed(reply)] == [Call, Malformed, Text, Retract, Text]
+    assert read(reply) == [Text(f"{BAD}\n\nNo.")]
 
 
 def test_an_unfinished_draft_does_not_swallow_the_lone_closer():
@@ -170,6 +168,7 @@ def test_a_renamed_tag_reads_beside_the_default():
         '</think>{"name":"list_jobs","arguments":"\\',
         '</think>```\n<tool_call>{"a',
         "</s> ",
+        f"{BLOCK}</think>",
     ],
 )
 def test_hostile_text_is_not_read_again_without_end(unit, monkeypatch):

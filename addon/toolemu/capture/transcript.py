@@ -72,8 +72,12 @@ def drift(recording: Recording, outcome: Outcome) -> str:
         return "malformed"
     if outcome.error in _UNREADABLE and got_a_head:
         return "unreadable"
+    if outcome.doubts:
+        return "doubt"
     if outcome.reasks:
         return "reask"
+    if outcome.withheld:
+        return "withheld"
     if outcome.repairs:
         return "repair"
     return next((dialect for dialect in outcome.dialects if dialect not in ("instructed", NATIVE)), "")

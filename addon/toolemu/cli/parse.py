@@ -9,7 +9,7 @@ import click
 from toolemu.core.jsonio import Json
 from toolemu.core.printable import printable
 from toolemu.core.request import DEFAULT_TAG
-from toolemu.parse import Call, Choice, Malformed, Parsed, Reasoning, Text, Tool, parse
+from toolemu.parse import Call, Choice, Doubt, Malformed, Parsed, Reasoning, Text, Tool, parse
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 
@@ -115,11 +115,13 @@ def _describe(event: Parsed, declared: set[str]) -> tuple[str, str | None, str]:
             return f"malformed ({event.dialect}): {event.reason}", "red", event.raw
         case Text() | Reasoning():
             return type(event).__name__.lower(), None, event.text.strip("\r\n")
+        case Doubt():
+            return f"doubt ({event.sign}): no call is made, and the proxy would ask the model", "yellow", ""
     return "stop: the model began to invent a result, so the rest is dropped", "yellow", ""
 
 
 def _record(event: Parsed) -> Json:
-    fields = {key: value for key, value in asdict(event).items() if key not in ("id", "field")}
+    fields = {key: value for key, value in asdict(event).items() if key not in ("id", "field", "block")}
     return {"type": type(event).__name__.lower(), **fields}
 
 

@@ -1,6 +1,7 @@
 """The core types: what a request offers, and what a reply turns out to hold."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 
 from toolemu.core.jsonio import Json
 
@@ -27,6 +28,7 @@ class Call:
     raw: str = ""  # the call as the model wrote it
     id: str = ""  # empty until a vendor or the exchange gives it one
     extra: Json | None = None  # other fields of a vendor's own call
+    block: str = field(default="", compare=False, repr=False)  # `raw` with the tags and calls around it
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,29 @@ class Malformed:
     raw: str
     reason: str
     dialect: str
+    block: str = field(default="", compare=False, repr=False)
+
+
+class Sign(StrEnum):
+    """Why a reply is in doubt. docs/guarantees.md shows an example of each."""
+
+    IN_SENTENCE = auto()
+    ENCLOSED = auto()
+    MARKUP_AFTER = auto()
+    INVENTED_RESULT = auto()
+    HEDGED = auto()
+    UNREAD = auto()
+    # The parser cannot see these three. They need the conversation, or an earlier attempt.
+    REPEATED = auto()
+    QUOTED = auto()
+    ODD_VALUE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """The reply may hold a call that was not read, or one that is not meant. None of its calls may run."""
+
+    sign: Sign
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +73,7 @@ class Stop:
     """The model began to invent a result. Nothing after this counts."""
 
 
-type Parsed = Text | Reasoning | Call | Malformed | Retract | Stop
+type Parsed = Text | Reasoning | Call | Malformed | Retract | Stop | Doubt
 
 
 @dataclass(frozen=True, slots=True)

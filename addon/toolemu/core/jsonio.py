@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 type Json = dict[str, Any]
 
 _MODEL_FIRST = re.compile(rb'\s*\{\s*"model"\s*:\s*"([ !#-\[\]-~]*)"')
+_CONTAINERS = (dict, list)
 _TAIL = 1 << 18
 
 
@@ -89,8 +90,8 @@ def is_deeper_than(value: Any, limit: int) -> bool:
         level = [
             inner
             for outer in level
-            for inner in (outer.values() if type(outer) is dict else outer)
-            if type(inner) is dict or type(inner) is list
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, _CONTAINERS)
         ]
         if not level:
             return False

@@ -64,8 +64,7 @@ class Conversation:
 
     def run(self) -> Step[None]:
         link = self._link
-        may_reask = self._mode == "emulate" and self._has_one_choice
-        review = Review(self._ask, link.settings, may_reask=may_reask)
+        review = self._review(may_reask=self._mode == "emulate" and self._has_one_choice)
         follow_up: list[Turn] = []
         yield from self._attempt(follow_up)
         while reask := review.judge(self._drafts[0]):
@@ -75,10 +74,16 @@ class Conversation:
                 break
         reviews = {0: review}
         for index in sorted(self._drafts)[1:]:
-            reviews[index] = Review(self._ask, link.settings, may_reask=False)
+            reviews[index] = self._review(may_reask=False)
             reviews[index].judge(self._drafts[index])
-        enforce = self._mode == "emulate"
-        self._deliver({index: review.settle(enforce=enforce) for index, review in reviews.items()})
+        link.outcome.doubts = [sign.value for review in reviews.values() for sign in review.signs]
+        self._deliver({index: review.settle() for index, review in reviews.items()})
+
+    def _review(self, *, may_reask: bool) -> Review:
+        settings = self._link.settings
+        return Review(
+            self._ask, settings, settings.tag, emulating=self._mode == "emulate", may_reask=may_reask
+        )
 
     def _ask_again(self, reask: Reask, follow_up: list[Turn]) -> Step[bool]:
         self._correcting = self._correcting or not self._drafts[0].is_empty
@@ -113,7 +118,7 @@ class Conversation:
         for index, draft in self._drafts.items():
             self._encoder.branch(index)
             self._show(draft.finish())
-            link.outcome.malformed += draft.malformed
+            link.outcome.malformed += len(draft.malformed)
         link.flush()
 
     def _accepted(self, follow_up: list[Turn], model: str) -> Step[Head]:
@@ -148,7 +153,7 @@ class Conversation:
             if events := reader.feed(received):  # keep-alives give none, and so buy no time
                 link.deadline = link.now + timeout
                 self._take(events)
-                if self._draft.stopped and self._has_one_choice:
+                if self._draft.invented_result and self._has_one_choice:
                     return
             reader.check()
             if reader.done:
@@ -175,7 +180,7 @@ class Conversation:
             case Reasoning():
                 self._show([self._draft.think(event)])
             case Passthrough():
-                self._draft.answered |= event.answers
+                self._draft.has_other_answer |= event.answers
                 if event.answers or not self._correcting:
                     self._encoder.passthrough(event)
             case Envelope():
@@ -188,7 +193,7 @@ class Conversation:
             case Branch():
                 self._switch_to(event.index)
             case Call() | Malformed():
-                self._draft.add_native(event, trusted=self._mode != "emulate")
+                self._draft.add_native(event)
 
     def _switch_to(self, index: int) -> None:
         tag, parsing = self._link.settings.tag, self._mode != "native"
@@ -220,6 +225,7 @@ class Conversation:
             encoder.end([replace(call, id=call.id or new_id()) for call in settled.calls], settled.end)
             link.outcome.dialects += [call.dialect for call in settled.calls]
             link.outcome.repairs += [repair for call in settled.calls for repair in call.repairs]
+            link.outcome.withheld += settled.withheld
             link.outcome.unchecked += settled.unchecked
         encoder.close(self._usage.usage())
         if self._streaming:

@@ -20,6 +20,8 @@ class Outcome:
     dialects: list[str] = field(default_factory=list)  # one for each call delivered
     repairs: list[str] = field(default_factory=list)
     reasks: list[str] = field(default_factory=list)  # the cause of each
+    doubts: list[str] = field(default_factory=list)  # the signs, of every attempt
+    withheld: list[str] = field(default_factory=list)  # why the last attempt's calls were not delivered
     malformed: int = 0
     unchecked: int = 0  # values whose schema could not be evaluated
     prompt_tokens: int = 0

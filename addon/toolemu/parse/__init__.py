@@ -4,15 +4,16 @@ In reading order:
 
     dialects, markers, syntax   the table, its templates, and the two compiled
     tape, parser                waiting for input, so that no reader sees chunks
-    scanner, opaque             prose, and the stretches of it where markers mean nothing
+    scanner, examples           prose, and the stretches of it where markers mean nothing
     blocks, bodies              openers and closers, and what stands between them
-    frames, literals            where a bracketed body ends, and its value
+    brackets, literals          where a bracketed body ends, and its value
     quotes, escapes             strings that were not escaped as they should be
     tagged                      arguments in tags
     values, calls, coerce       from a value to a call, with the schema's types
+    outline, doubt, unread      once the reply is over: whether its calls are meant, and are all that it holds
 """
 
-from toolemu.core.events import Call, Malformed, Parsed, Reasoning, Retract, Stop, Text
+from toolemu.core.events import Call, Doubt, Malformed, Parsed, Reasoning, Retract, Sign, Stop, Text
 from toolemu.core.request import Choice, Tool
 from toolemu.parse.dialects import DIALECTS, Dialect
 from toolemu.parse.parser import Parser, parse, settled
@@ -24,12 +25,14 @@ __all__ = [
     "Call",
     "Choice",
     "Dialect",
+    "Doubt",
     "Malformed",
     "Parsed",
     "Parser",
     "Reasoning",
     "Repair",
     "Retract",
+    "Sign",
     "Stop",
     "Text",
     "Tool",

@@ -1,13 +1,17 @@
-"""A block: an opener, then bodies or further blocks, then perhaps a closer."""
+"""A block: an opener, then bodies or further blocks, then perhaps a closer.
+
+Reading one leaves the head after it, and gives its calls and failures. A block that turns out to be only
+a mention gives nothing, and its caller moves the head back.
+"""
 
 import re
 from dataclasses import dataclass, field, replace
 
 from toolemu.core.events import Call, Malformed, Text
 from toolemu.parse.bodies import Bodies, Context, Item
+from toolemu.parse.dialects import BARE
 from toolemu.parse.markers import Found
 from toolemu.parse.syntax import (
-    ANY_CLOSING_TAG,
     ARGUMENTS_END,
     BACKTICKS,
     FENCES,
@@ -21,13 +25,14 @@ from toolemu.parse.tape import BLANKS, SPACE, Reading
 from toolemu.parse.values import CUT_OFF, Unreadable
 
 _MAX_NESTING = 4
+_EMPTY_LIST = markers_of("[{gap}]")
 _FENCE_RUN = re.compile(r"[`~]*")
 _FENCE_INFO = re.compile(r"[\w \t]*")
 
 
 @dataclass(slots=True)
 class Block:
-    """What an opener turned out to hold. With no items, it was only mentioned."""
+    """What an opener held. With no items it was only mentioned, or, if closed, an empty list."""
 
     items: list[Item] = field(default_factory=list)
     closed: bool = False
@@ -44,18 +49,17 @@ def read_block(context: Context, opener: Marker | None) -> Reading[Block]:
 
 
 def read_fenced_reply(context: Context) -> Reading[Block]:
-    """Read a reply that is nothing but fences, if these hold nothing but calls to declared tools."""
-    tape, tool_index, whole = context.tape, context.tool_index, Block(closed=True)
+    """Read a reply that is nothing but fences, if these hold nothing but calls."""
+    tape, whole = context.tape, Block(closed=True)
     while (yield from tape.take(FENCES)):
         for characters in (_FENCE_RUN, _FENCE_INFO, SPACE):
             yield from tape.run(characters)
         while (yield from tape.peek()) not in ("", "`", "~"):
             marker = yield from tape.look(context.syntax.markers)
             block = yield from read_block(context, marker if role_of(marker) is Role.OPEN else None)
-            calls = [call for call in block.calls if tool_index.must_call or tool_index.resolve(call.name)]
-            if not calls or len(calls) < len(block.items):
+            if not block.calls or len(block.calls) < len(block.items):
                 return Block()
-            whole.items += calls
+            whole.items += block.calls
             yield from tape.run(SPACE)
         yield from tape.run(_FENCE_RUN)
         if (yield from answer_ends(context)):
@@ -88,11 +92,15 @@ class _BlockReader:
         if self._opener.attrs.endswith("/"):
             bodies.read_empty_tag()
             return Block(bodies.items, closed=True)
-        yield from tape.run(SPACE)
-        if not bodies.name and (inner := (yield from self._inner_blocks())):
+        space = yield from tape.run(SPACE)
+        may_nest = not bodies.name or self._dialect.is_header
+        if may_nest and (inner := (yield from self._inner_blocks())):
             closed = yield from self._close()
             # A mention that ends a paragraph does not wrap the block in the next.
-            return Block() if bodies.in_sentence and not closed else self._settle(inner, closed)
+            is_mention = bodies.in_sentence and not closed and space.count("\n") > 1
+            return Block() if is_mention else self._settle(inner, closed)
+        if not bodies.name and not self._dialect.tentative and (yield from tape.take(_EMPTY_LIST)):
+            return Block(closed=(yield from self._close()) or (yield from answer_ends(self._context)))
         yield from bodies.read()
         if not bodies.items:
             yield from self._unknown_body()
@@ -142,54 +150,56 @@ class _BlockReader:
 
     def _close(self) -> Reading[bool]:
         """Consume the block's closer, and what little may stand before it. False if there is none."""
-        tape, bodies = self._tape, self._bodies
+        tape = self._tape
         own = markers_of(*self._dialect.closes, *self._dialect.borrowed_closers)
-        for _ in range(_MAX_NESTING):
-            end = tape.offset + len((yield from bodies.finder.gap()).rstrip())
-            marker = yield from tape.look(self._markers)
-            if (yield from tape.take_cut(BACKTICKS if bodies.fenced else own)):
-                break
-            if bodies.fenced and (yield from tape.take(BACKTICKS)):
-                bodies.fenced = False
-            elif (yield from tape.take(ARGUMENTS_END)):
-                pass
-            elif marker and role_of(marker) is Role.THINK_END and (yield from self._ends_reasoning(marker)):
-                tape.seek(end)
-                break
-            elif closer := (yield from tape.take(own)):
-                if closer.meaning == "```":
-                    yield from tape.run(_FENCE_RUN)
-                return True
-            elif marker and role_of(marker) is Role.CLOSE:
-                # Another dialect's closer will do, but a wrapper has first claim to it.
-                tape.seek(end if len(self._path) > 1 else marker.end)
-                return True
-            elif marker or self._dialect.tentative or not (yield from tape.take(ANY_CLOSING_TAG)):
-                tape.seek(end)
-                break
+        end = yield from self._pass_end_of_body()
+        if (yield from tape.take_cut(BACKTICKS if self._bodies.fenced else own)):  # …}</function_ca
+            return False
+        if closer := (yield from tape.take(own)):
+            if closer.meaning == "```":
+                yield from tape.run(_FENCE_RUN)
+            return True
+        marker = yield from tape.look(self._markers)
+        if marker and role_of(marker) is Role.CLOSE:
+            # Another dialect's closer will do, but a wrapper has first claim to it.
+            tape.seek(end if len(self._path) > 1 else marker.end)
+            return True
+        tape.seek(end)
         return False
 
-    def _ends_reasoning(self, closer: Marker) -> Reading[bool]:
-        """A reasoning closer with prose on both sides closes the reasoning, and not a block."""
-        self._tape.seek(closer.end)
-        is_last = yield from answer_ends(self._context, at=tuple(Role))
-        self._tape.seek(closer.start)
-        return not is_last and bool(self._tape.before(self._path[0].start).strip())
+    def _pass_end_of_body(self) -> Reading[int]:
+        """Pass spare brackets, an inner fence's end and `</arguments>`. Return where they end."""
+        tape, bodies = self._tape, self._bodies
+        while True:
+            end = tape.offset + len((yield from bodies.finder.gap()).rstrip())
+            if bodies.fenced and (yield from tape.take(BACKTICKS)):
+                bodies.fenced = False
+            elif not (yield from tape.take(ARGUMENTS_END)):
+                return end
 
     def _without_doubtful_calls(self, items: list[Item], closed: bool) -> Reading[list[Item]]:
-        """Withdraw the calls of a block whose surroundings put them in doubt."""
+        """Withdraw the calls of a block that may be something else, or may lack a part."""
         bodies, dialect = self._bodies, self._dialect
-        failures: list[Item] = [item for item in items if not isinstance(item, Call)]
-        is_doubtful = bodies.in_sentence or (dialect.tentative and bool(dialect.closes))
+        may_be_mention = bodies.in_sentence or (dialect.tentative and bool(dialect.closes))
         runs_on = False
-        if not closed and (is_doubtful or bodies.lacks_arguments):
+        if not closed and (may_be_mention or bodies.lacks_arguments):
             runs_on = not (yield from answer_ends(self._context, at=tuple(Role)))
-        if runs_on and is_doubtful:
+        if runs_on and may_be_mention:  # Write <tool_call>{…} to call it.
             return [Text(self._tape.since(self._opener.start))]
-        if failures and (dialect.tentative or bodies.lacks_arguments):
+        failures: list[Item] = [item for item in items if not isinstance(item, Call)]
+        if failures and (
+            dialect.tentative or bodies.lacks_arguments
+        ):  # <tool_call>{"name": "ls"} {"path": "a"}
             return failures
-        if runs_on:
+        if runs_on:  # <tool_call>{"name": "ls"} with path a
             return [Malformed("", 'the call has no "arguments", and no closing tag', dialect.name)]
+        if (
+            dialect is BARE
+            and bodies.lacks_arguments
+            and not closed
+            and not self._context.tool_index.must_call
+        ):
+            return [Text(self._tape.since(self._opener.start))]  # [{"name": "ls"}] may answer "Which tools?"
         return items
 
     def _settle(self, items: list[Item], closed: bool) -> Block:
@@ -200,9 +210,11 @@ class _BlockReader:
             block.items = [replace(failure, raw=raw) if failure else Text(raw)]
         elif len(items) == 1:
             block.items = [replace(block.calls[0], raw=raw)]
-        if self._dialect.wraps:
-            name = self._dialect.name
-            block.items = [
-                item if isinstance(item, Text) else replace(item, dialect=name) for item in block.items
-            ]
+        dialect = self._dialect
+        block.items = [
+            item
+            if isinstance(item, Text)
+            else replace(item, block=raw, dialect=dialect.name if dialect.wraps else item.dialect)
+            for item in block.items
+        ]
         return block

@@ -23,13 +23,15 @@ from toolemu.parse.markers import Markers
 from toolemu.parse.syntax import ANY_CLOSING_TAG, BACKTICKS, NAME_SEPARATORS, PARAMETERS, Marker, Syntax
 from toolemu.parse.tagged import ELEMENT, TaggedArguments, read_elements
 from toolemu.parse.tape import SPACE, Reading, Tape
-from toolemu.parse.values import CUT_OFF, Repair, Unreadable, Value
+from toolemu.parse.values import CUT_OFF, Repair, Unreadable, Value, shown
 
 type Item = Call | Malformed | Text
 
 _NAME = re.compile(r"[\w.:/-]*")
-# `call:NAME` (Gemma) and `functions.NAME:0` (Kimi, Harmony) are syntax around the name.
-_DECORATION = re.compile(r"\A(?:call:|functions\.)(?=.)|(?<=.):\d+\Z")
+# `call:NAME` (Gemma) and `functions.NAME:0` (Kimi, Harmony) are their formats' own syntax, and no repair.
+_NAME_SYNTAX = re.compile(r"\A(?:call:|functions\.)(?=.)|(?<=.):\d+\Z")
+_ATTRIBUTE_KEY = re.compile(r"""([\w-]+)\s*=\s*(?:"[^"]*"|'[^']*'|\S*)""")
+_OWN_ATTRIBUTES = {"name", *LABEL_KEYS}
 _NAME_ATTRIBUTE = re.compile(r"""\s*\bname=["']([^"']+)["']\s*""")
 _FENCE_INFO = re.compile(r"[`\w]*")
 _QUOTED = Markers.of('"{name}"', "'{name}'")
@@ -101,15 +103,25 @@ class Bodies:
         )
 
     def _add(self, name: str, arguments: Value, repairs: set[Repair], start: int) -> None:
-        self.items.append(
-            self._tool_index.call(name, arguments, repairs, self._label, self._tape.since(start))
-        )
+        self._refuse_attributes(name)
+        raw = self._tape.since(start)
+        self.items.append(self._tool_index.call(name, arguments, repairs, self._label, raw))
+
+    def _refuse_attributes(self, name: str) -> None:
+        """In `<invoke name="purge" dry_run="true">`, the call must not leave without its argument."""
+        declared = self._tool_index.shape(name).keys
+        for marker in self._path:
+            for key in _ATTRIBUTE_KEY.findall(marker.attrs):
+                is_tools_name = key == "name" and not marker.name
+                if not is_tools_name and (key in declared or key not in _OWN_ATTRIBUTES):
+                    raise Unreadable(f"{shown(key)} is an attribute, and not one of the arguments")
 
     def _frame(self, *, listed: bool) -> Reading[tuple[Frame, set[Repair]]]:
         frame = yield from self.finder.body(
             tentative=self._dialect is BARE or self.in_sentence, listed=listed
         )
-        stray = "}" in frame.gap or frame.gap.count("]") > self._in_list
+        list_brackets = 1 if self._in_list else 0
+        stray = "}" in frame.gap or frame.gap.count("]") > list_brackets
         return frame, {Repair.STRAY_BRACKET} if stray else set()
 
     def _call_object(self) -> Reading[bool]:
@@ -124,6 +136,7 @@ class Bodies:
             for envelope in found:
                 own, raw = set(repairs), envelope.source if len(found) > 1 else frame.text
                 name, arguments = self._tool_index.open(envelope, own, tentative=tentative)
+                self._refuse_attributes(name)
                 self.items.append(self._tool_index.call(name, arguments, own, self._label, raw))
                 self.lacks_arguments |= envelope.keys() <= {*NAME_KEYS, *LABEL_KEYS}
         except Unreadable as error:
@@ -186,7 +199,7 @@ class Bodies:
     def _arguments(self, name: str, start: int, *, explicit: bool) -> Reading[None]:
         """Read what follows a name. `explicit`: markup says that it is one, and not just its place."""
         tape, name_end = self._tape, self._tape.offset
-        name = _DECORATION.sub("", name)
+        name = _NAME_SYNTAX.sub("", name)
         yield from tape.run(SPACE)
         if (yield from tape.take(NAME_SEPARATORS)):
             explicit = True
@@ -195,21 +208,33 @@ class Bodies:
         declared = bool(self._tool_index.resolve(name))
         char = yield from tape.peek()
         self.began = declared and (explicit or char == "<")
+        is_name = explicit or declared
         try:
-            if char in ("{", "(") and (explicit or declared or tape.offset == name_end):
+            if char in ("{", "(") and (
+                is_name or tape.offset == name_end
+            ):  # ls {"path": "a"}, or ls(path="a")
                 yield from self._literal(name, start, keywords=char == "(")
-            elif explicit and (yield from tape.look(_ENCODED)):
+            elif explicit and (yield from tape.look(_ENCODED)):  # [TOOL_CALLS]ls[ARGS]"{\"path\": \"a\"}"
                 yield from self._literal(name, start, keywords=False)
-            elif (yield from tape.look(PARAMETERS)):
-                yield from self._tagged(name, start)
-            elif (yield from tape.look(ELEMENT)):
-                self._add(name, (yield from read_elements(tape)), set(), start)
-            elif (explicit or declared) and (yield from self._only_closers()):
-                self._add(name, {}, set(), start)
-            elif declared and not char and not self.in_sentence:
-                raise Unreadable(CUT_OFF)
+            elif not (yield from self._arguments_in_tags(name, start)) and is_name:
+                yield from self._no_arguments(name, start, declared=declared)
         except Unreadable as error:
             self.fail(error, start)
+
+    def _arguments_in_tags(self, name: str, start: int) -> Reading[bool]:
+        if (yield from self._tape.look(PARAMETERS)):
+            yield from self._tagged(name, start)
+        elif (yield from self._tape.look(ELEMENT)):
+            self._add(name, (yield from read_elements(self._tape)), set(), start)
+        else:
+            return False
+        return True
+
+    def _no_arguments(self, name: str, start: int, *, declared: bool) -> Reading[None]:
+        if (yield from self._only_closers()):  # <tool_call>ls</tool_call>
+            self._add(name, {}, set(), start)
+        elif declared and not self.in_sentence and not (yield from self._tape.peek()):  # <tool_call>ls
+            raise Unreadable(CUT_OFF)
 
     def _literal(self, name: str, start: int, *, keywords: bool) -> Reading[None]:
         frame, repairs = yield from self._frame(listed=keywords)
@@ -220,7 +245,7 @@ class Bodies:
 
     def _tagged(self, name: str, start: int) -> Reading[None]:
         rows = [marker.meaning.dialect for marker in self._path]
-        reader = TaggedArguments(self._tape, self._context.syntax, rows, self._tool_index.shape(name).keys)
+        reader = TaggedArguments(self._tape, self._context.syntax, rows, self._tool_index.shape(name))
         try:
             arguments = yield from reader.read()
         finally:

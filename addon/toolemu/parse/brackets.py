@@ -1,13 +1,25 @@
-"""Find where a bracketed body ends, without yet reading it."""
+"""Find where a bracketed body ends, without yet reading it.
+
+Brackets are counted outside strings. The body ends where the count returns to zero, if what follows
+can follow a body, or else at a marker. Whether the text between is sound is for `literals` to say.
+"""
 
 import re
 from dataclasses import dataclass
 
-from toolemu.parse.dialects import MINIMAX, RAW_QUOTES, Dialect
-from toolemu.parse.markers import MARKER_START, Markers
+from toolemu.parse.dialects import BODY_SEPARATORS, MINIMAX, RAW_QUOTES, Dialect
+from toolemu.parse.markers import Markers
 from toolemu.parse.quotes import BODY
-from toolemu.parse.syntax import ANY_CLOSING_TAG, ARGUMENTS_END, Role, Syntax, markers_of, role_of
-from toolemu.parse.tape import Reading, Tape
+from toolemu.parse.syntax import (
+    ANY_CLOSING_TAG,
+    ARGUMENTS_END,
+    MARKER_START,
+    Role,
+    Syntax,
+    markers_of,
+    role_of,
+)
+from toolemu.parse.tape import DEPTH_CHANGE, Reading, Tape
 
 _TOKEN = re.compile(r"""["'`<{}\[\]()]""")
 _PLAIN = rf"""[^"'`<{{}}\[\]()]++|"{BODY['"'].pattern}"(?=[^"])"""
@@ -17,10 +29,9 @@ _IN_STRING = {quote: re.compile(rf"[{quote}\\]") for quote in "\"'"}
 _EXPECTS_VALUE = re.compile(r"[{\[(,:=]\s*r?\Z")
 _RAW_QUOTES = Markers.of(*RAW_QUOTES)
 _TRIPLE = {quote: Markers.of(quote * 3) for quote in "\"'"}
-_MARKER = re.compile(MARKER_START.pattern + "|`")
 _NOT_A_BRACKET = Markers.of(MINIMAX[:3])
 _GAP = re.compile(r"[\s,;})]*")
-_SEPARATORS = Markers.of("<sep>", "<br>")
+_SEPARATORS = Markers.of(*BODY_SEPARATORS)
 
 
 @dataclass(slots=True)
@@ -37,7 +48,7 @@ class BodyFinder:
         self._tape = tape
         self._syntax = syntax
         self._borrowed = markers_of(*dialect.borrowed_closers)
-        self._has_no_closer = not (dialect.closes or dialect.borrowed_closers)
+        self._has_no_closer = not dialect.closes
 
     def body(self, *, tentative: bool, listed: bool) -> Reading[Frame]:
         """Consume a body, which may have others after it if `listed`.
@@ -48,18 +59,18 @@ class BodyFinder:
         start, depth = tape.offset, 0
         while char := (yield from tape.skip_to(_TOKEN)):
             if char in "<[]`" and tape.offset > start and (yield from self._interrupted()):
-                return Frame(tape.since(start).rstrip(), (yield from self._closed()))
+                return Frame(tape.since(start).rstrip(), (yield from self.at_closer()))
             if char in "\"'<":
                 if not (yield from self._string(char)):
                     return (yield from self._unbalanced(start))
             else:
                 tape.step()
-                depth += (char in "{[(") - (char in "}])")
+                depth += DEPTH_CHANGE.get(char, 0)
                 if depth <= 0 and char in "}])":
                     end = tape.offset
                     gap = yield from self.gap()
                     if tentative or (yield from self._may_follow(gap, listed)):
-                        frame = Frame(tape.slice(start, end), (yield from self._closed()), gap)
+                        frame = Frame(tape.slice(start, end), (yield from self.at_closer()), gap)
                         tape.seek(end)
                         return frame
             if depth > 0:
@@ -85,12 +96,13 @@ class BodyFinder:
     def skip_block(self, *, in_string: bool) -> Reading[None]:
         """Move to the closer of an unreadable block, past those of the blocks quoted within it."""
         tape, depth = self._tape, 0
-        while (yield from tape.skip_to(_MARKER)):
+        while (yield from tape.skip_to(MARKER_START)):
             role = role_of((yield from tape.look(self._syntax.markers)))
             if role in (Role.OPEN, Role.RESULT):
                 depth += 1
             elif depth and role is Role.CLOSE:
-                depth -= not (yield from tape.look(ARGUMENTS_END))
+                if not (yield from tape.look(ARGUMENTS_END)):
+                    depth -= 1
             else:
                 ends = role is Role.THINK_END or (not depth and (yield from self.at_closer()))
                 if ends and (not in_string or self._after_body()):
@@ -103,12 +115,7 @@ class BodyFinder:
         if not tape.over_reread_budget:
             tape.seek(start)
             yield from self.skip_block(in_string=True)
-        return Frame(tape.since(start).rstrip(), (yield from self._closed()))
-
-    def _closed(self) -> Reading[bool]:
-        """Whether brackets may be completed here. The end of reasoning may have cut a draft short."""
-        role = role_of((yield from self._tape.look(self._syntax.markers)))
-        return role is not Role.THINK_END and (yield from self.at_closer())
+        return Frame(tape.since(start).rstrip(), (yield from self.at_closer()))
 
     def _after_body(self) -> bool:
         return self._tape.before(self._tape.offset).rstrip(" \t").endswith(("\n", "}", "]", ")"))
@@ -130,7 +137,7 @@ class BodyFinder:
             return False
         if char == "{":
             return listed
-        if not char or (yield from tape.look(self._syntax.markers)):
+        if not char or (yield from tape.look(self._syntax.markers)) or (yield from self.at_closer()):
             return True
         if char == "<":
             here = tape.offset

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 from toolemu.core.events import Call
 from toolemu.core.jsonio import Json
@@ -15,6 +16,10 @@ NAME_KEYS = ("name", "tool_name", "tool", "function")
 ARGUMENT_KEYS = ("arguments", "parameters", "input", "args", "params")
 LABEL_KEYS = ("type", "id", "tool_call_id", "call_id", "index")
 CALL_TYPES = ("function", "function_call", "tool_call", "tool_use")
+
+# Only what says nothing of the tool. In `github.delete`, an unknown namespace may mean another tool.
+_DECORATION = re.compile(r"\A(?:functions?|tools?|default_api|call)[.:/](?=.)|(?<=.)(?:/|\(\)|\.call|:\d+)\Z")
+_NAMESPACE_END = re.compile(r"[.:/]|__")
 
 # These repairs choose where a value ends, so the schema has to agree with the result.
 _STRUCTURAL = {Repair.UNESCAPED_QUOTE, Repair.MISSING_BRACKET}
@@ -40,22 +45,23 @@ class ToolIndex:
         return {tool.name: tool for tool in self.tools}
 
     @cached_property
-    def _by_spelling(self) -> dict[str, set[str]]:
-        index: dict[str, set[str]] = {}
+    def _by_spelling(self) -> dict[tuple[str, ...], set[str]]:
+        index: dict[tuple[str, ...], set[str]] = {}
         for name in self._by_name:
-            parts = _fold(name).split(".")
-            for i in range(len(parts)):
-                index.setdefault(".".join(parts[i:]), set()).add(name)
+            parts = _parts(name)
+            for first in range(len(parts)):  # a model may leave out a namespace
+                index.setdefault(parts[first:], set()).add(name)
         return index
 
     def resolve(self, name: object) -> str | None:
         """The one declared tool that `name` can mean."""
         if not isinstance(name, str):
             return None
-        for spelling in (name, name.removeprefix("functions.")):
+        undecorated = _DECORATION.sub("", name.strip())
+        for spelling in (name, undecorated):
             if spelling in self._by_name:
                 return spelling
-        matches = self._by_spelling.get(_fold(name).removeprefix("functions."), set())
+        matches = self._by_spelling.get(_parts(name)) or self._by_spelling.get(_parts(undecorated), set())
         return next(iter(matches)) if len(matches) == 1 else None
 
     def shape(self, name: str | None) -> Shape:
@@ -79,31 +85,35 @@ class ToolIndex:
 
     def open(self, envelope: Json, repairs: set[Repair], *, tentative: bool) -> tuple[str, Value]:
         """The name and arguments in a call object. A tentative one must leave no doubt that it is a call."""
-        refusal = NotACall if tentative else Unreadable
         named = [key for key in NAME_KEYS if isinstance(envelope.get(key), str) and envelope[key].strip()]
-        known = [key for key in named if self.resolve(envelope[key])]
-        if self.forced and self._is_bare_arguments(envelope, named):
+        if self.forced and self._is_bare_arguments(envelope, named):  # {"path": "a"}
             return self.forced, envelope
-        if len({self.resolve(envelope[key]) for key in known}) > 1:
-            raise Unreadable("the call names two tools")
         if not named:
-            raise refusal('the call has no "name"')
+            return self._open_unnamed(envelope, tentative=tentative)
         rest = dict(envelope)
-        name = rest.pop((known or named)[0])
+        name = rest.pop(self._name_key(envelope, named))
         shape = self.shape(name)
         key = _arguments_key(rest, shape)
-        if _is_definition(rest, shape) or (tentative and not known and not (key and self.must_call)):
+        may_be_record = tentative and not self.resolve(name) and not (key and self.must_call)
+        if may_be_record or _is_definition(rest, shape):  # {"name": "Cork", "input": 5}
             raise NotACall
-        inner = rest.pop(key) if key else None
-        beside = {k: value for k, value in rest.items() if not _is_label(k, value, shape, bool(key))}
-        if not key and not shape.fits(beside) and (tentative or _is_misspelt_envelope(beside, shape)):
-            raise refusal('the call has no "arguments"')
-        if not beside:
-            return name, inner
-        if key and (stray := beside.keys() - shape.keys):
-            raise refusal(f"{shown(min(stray))} is outside {shown(key)}")
-        repairs.add(Repair.HOISTED_ARGUMENTS)
-        return name, members([*_as_object(inner, repairs).items(), *beside.items()])
+        return name, _arguments_in(rest, key, shape, repairs, tentative=tentative)
+
+    def _open_unnamed(self, envelope: Json, *, tentative: bool) -> tuple[str, Value]:
+        if tentative:
+            raise NotACall
+        if len(envelope) == 1:  # {"ls": {"path": "a"}}
+            [(name, arguments)] = envelope.items()
+            if self.resolve(name) and isinstance(arguments, dict):
+                return name, arguments
+        raise Unreadable('the call has no "name"')
+
+    def _name_key(self, envelope: Json, named: list[str]) -> str:
+        """In {"tool": "label", "name": "red"}, the declared name is the tool's and the other an argument."""
+        known = [key for key in named if self.resolve(envelope[key])]
+        if len({self.resolve(envelope[key]) for key in known}) > 1:
+            raise Unreadable("the call names two tools")
+        return (known or named)[0]
 
     def _is_bare_arguments(self, value: Json, named: list[str]) -> bool:
         shape = self.shape(self.forced)
@@ -147,8 +157,27 @@ def envelopes(value: Value, repairs: set[Repair]) -> list[Members]:
     return [value]
 
 
-def _fold(name: str) -> str:
-    return name.strip().lower().replace("-", "").replace("_", "")
+def _parts(name: str) -> tuple[str, ...]:
+    """A name's namespaces and its last part, whatever their case and their dashes."""
+    parts = (part.replace("-", "").replace("_", "") for part in _NAMESPACE_END.split(name.strip().lower()))
+    return tuple(part for part, _ in groupby(parts))  # ls.ls is ls
+
+
+def _arguments_in(
+    rest: Json, key: str | None, shape: Shape, repairs: set[Repair], *, tentative: bool
+) -> Value:
+    """The arguments of a call object, which are under `key`, or beside the name, or both."""
+    refusal = NotACall if tentative else Unreadable
+    inner = rest.pop(key) if key else None
+    beside = {k: value for k, value in rest.items() if not _is_label(k, value, shape, bool(key))}
+    if not key and not shape.fits(beside) and (tentative or _is_misspelt_envelope(beside, shape)):
+        raise refusal('the call has no "arguments"')  # {"name": "ls", "argumnets": {"path": "a"}}
+    if not beside:
+        return inner
+    if key and (stray := beside.keys() - shape.keys):  # {"name": "ls", "arguments": {}, "why": "x"}
+        raise refusal(f"{shown(min(stray))} is outside {shown(key)}")
+    repairs.add(Repair.HOISTED_ARGUMENTS)  # {"name": "ls", "path": "a"}
+    return members([*_as_object(inner, repairs).items(), *beside.items()])
 
 
 def _check_structure(arguments: Value, text: str, shape: Shape, absent: set[str]) -> None:

@@ -1,6 +1,7 @@
 """Give values the types that a tool's schema asks for, when nothing is lost by it."""
 
 import json
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
@@ -14,6 +15,8 @@ _COMBINERS = ("anyOf", "oneOf", "allOf")
 _CONSTRAINTS = {"type", "enum", "const", "$ref", "properties", "items", "required", *_COMBINERS}
 _BRANCHES = frozenset({"$ref", *_COMBINERS})
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", type(None): "null"}
+_TYPE_SPELLINGS = {"float": "number", "int": "integer", "bool": "boolean", "str": "string", "dict": "object"}
+_ONE_ITEM = re.compile(r"[^\s,;\[\]]+")
 
 
 class Shape:
@@ -44,7 +47,7 @@ class Shape:
             listed = node.get("type")
             for name in listed if isinstance(listed, list) else (listed,):
                 if isinstance(name, str):
-                    types.add(name.lower())
+                    types.add(_TYPE_SPELLINGS.get(name.lower(), name.lower()))
             if "type" not in node:
                 constants = [node["const"]] if "const" in node else _get(node, "enum", list)
                 types.update(_TYPES.get(type(constant), "object") for constant in constants)
@@ -58,6 +61,11 @@ class Shape:
     @cached_property
     def keys(self) -> set[str]:
         return {key for node in self._nodes for key in _get(node, "properties", dict)}
+
+    @cached_property
+    def required(self) -> set[str]:
+        """The keys that any of the alternatives requires."""
+        return {key for node in self._nodes for key in _get(node, "required", list) if isinstance(key, str)}
 
     def fits(self, value: Json) -> bool:
         """Whether an object has the required keys and only declared ones."""
@@ -123,6 +131,9 @@ def coerce(value: Value, shape: Shape, repairs: set[Repair], depth: int = 0) -> 
         if converted is not value:
             repairs.add(Repair.COERCED_TYPE)
         value = converted
+    if depth and _is_lone_item(value, shape):
+        repairs.add(Repair.WRAPPED_IN_LIST)
+        value = [value]
     if not isinstance(value, dict | list):
         return value
     if depth >= MAX_DEPTH:
@@ -131,7 +142,31 @@ def coerce(value: Value, shape: Shape, repairs: set[Repair], depth: int = 0) -> 
         items = [coerce(item, shape.item(i), repairs, depth + 1) for i, item in enumerate(value)]
         return value if items == value else items
     pairs = {key: coerce(item, shape.member(key), repairs, depth + 1) for key, item in value.items()}
+    for key in [
+        key for key, item in pairs.items() if item is None and _is_optional_and_never_null(key, shape)
+    ]:
+        repairs.add(Repair.DROPPED_NULL)
+        del pairs[key]
     return value if pairs == value else pairs
+
+
+def _is_lone_item(value: Value, shape: Shape) -> bool:
+    """One value where a list is wanted. Text such as "a, b" or "ls -la" may stand for several."""
+    if "array" not in shape.types or value is None or shape.allows(value):
+        return False
+    if isinstance(value, str) and not _ONE_ITEM.fullmatch(value):
+        return False
+    item = shape.item(0)
+    if not item.types:
+        return not isinstance(value, dict)
+    if isinstance(value, dict) and not item.fits(value):  # {"item": [1, 2]} is a wrapper, and no item
+        return False
+    return item.allows(value) or (isinstance(value, str) and item.allows(_convert(value, item, set())))
+
+
+def _is_optional_and_never_null(key: str, shape: Shape) -> bool:
+    types = shape.member(key).types
+    return key not in shape.required and bool(types) and "null" not in types
 
 
 def undeclared_key(value: Value, shape: Shape) -> str | None:
@@ -149,6 +184,8 @@ def _from_raw(raw: Raw, shape: Shape, repairs: set[Repair]) -> Value:
     if not raw.is_json and shape.types <= {"string"}:
         return raw.text
     if shape.types and "string" not in shape.types:
+        if raw.text.strip() in ("null", "None"):
+            return None
         return _convert(raw.text, shape, repairs)
     # Text would do as well, so only an exact spelling of another allowed type is taken for one.
     faults: set[Repair] = set()

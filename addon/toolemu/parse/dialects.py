@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from toolemu.core.request import DEFAULT_TAG, result_tag
 
 MINIMAX = "]<]minimax[>["
-_PARAMETER_END = ("</{vendor}parameter{attrs}>",)
+_PARAMETER_END = ("</{vendor}parameter{attrs}>", "</{dsml}parameter>")
+_ASSISTANT = "<|start|>assistant"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +21,16 @@ class Dialect:
     name_separators: tuple[str, ...] = ()  # between a tool's name and its arguments
     parameter: tuple[str, ...] = ()  # opens one argument, whose value is raw text
     parameter_end: tuple[str, ...] = ()
-    value_start: tuple[str, ...] = ()  # between a parameter's tag and its value
+    value_start: tuple[str, ...] = ()  # the first opens a value, and the others may stand before it
     padded: bool = False  # a value may have one newline of layout on each side
-    inline: bool = False  # but as a rule, not inside this dialect's wrapper
+    inline: bool = False  # values inside this wrapper have no such newlines, unless all of them do
     cdata: bool = False  # a value may be quoted as CDATA
     bare_keys: bool = False  # unquoted keys are the format, not a fault
-    borrowed_closers: tuple[str, ...] = ()  # closers that mean something else outside this dialect's blocks
+    borrowed_closers: tuple[str, ...] = ()  # these mean something else outside this dialect's blocks
     tentative: bool = False  # the opener has other uses, so only a call to a declared tool counts
     wraps: bool = False  # the blocks inside are another row's, but the call is reported as this one's
+    is_header: bool = False  # the opener names a message's recipient, and the message may be another block
+    is_result: bool = False  # after a call, the opener begins an invented result
 
 
 def instructed(tag: str) -> Dialect:
@@ -35,20 +38,21 @@ def instructed(tag: str) -> Dialect:
 
 
 def result_block(tag: str) -> Dialect:
-    """Invented when it follows a call. With no call before it, it may hold one."""
+    """A result tag after a call is an invented result. Before any call, some models misuse it for a call."""
     tags = (result_tag(tag), "function_results", "tool_response", "tool_result")
     return Dialect(
         "result-tag",
         opens=tuple(f"<{name}{{n}}{{attrs}}>" for name in tags),
         closes=tuple(f"</{name}{{n}}>" for name in tags),
         tentative=True,
+        is_result=True,
     )
 
 
 BARE = Dialect("bare", tentative=True)
 FENCE = Dialect(
     "fence",
-    opens=("{fence}tool_call{eol}", "{fence}tool_calls{eol}", "{fence}function_call{eol}"),
+    opens=("```{ticks}tool_call{eol}", "```{ticks}tool_calls{eol}", "```{ticks}function_call{eol}"),
     borrowed_closers=("```",),
 )
 
@@ -58,12 +62,11 @@ DIALECTS: tuple[Dialect, ...] = (
         "hermes",
         opens=("<tool_call{attrs}>", "<tool_calls>", "<tool_call_invoke>"),
         closes=("</tool_call{attrs}>", "</tool_calls>", "</tool_call_invoke>"),
-        borrowed_closers=("</think>",),
     ),
     Dialect(
         "plain-tag",
-        opens=("<tools>", "<function>"),
-        closes=("</tools>", "</function{attrs}>"),
+        opens=("<tools>", "<tool>", "<function>"),
+        closes=("</tools>", "</tool>", "</function{attrs}>"),
         tentative=True,
     ),
     Dialect(
@@ -81,6 +84,7 @@ DIALECTS: tuple[Dialect, ...] = (
         "deepseek-v31",
         opens=(
             "<｜tool{_}calls{_}begin｜>",
+            "<｜tool{_}calls｜>",
             "<｜tool{_}call{_}begin｜>",
             "<|tool▁calls▁begin|>",
             "<|tool▁call▁begin|>",
@@ -118,6 +122,19 @@ DIALECTS: tuple[Dialect, ...] = (
         wraps=True,
     ),
     Dialect(
+        "k2-horizon",
+        opens=("<ifm|tool_calls>", "<ifm|tool_call>"),
+        closes=("</ifm|tool_calls>", "</ifm|tool_call>"),
+        wraps=True,
+    ),
+    Dialect(
+        "hunyuan",
+        opens=("<tool_calls:{word}>", "<tool_call:{word}>"),
+        closes=("</tool_calls:{word}>", "</tool_call:{word}>"),
+        wraps=True,
+    ),
+    Dialect("iquest", opens=("<iquest_tool_call>",), closes=("</iquest_tool_call>",), wraps=True),
+    Dialect(
         "invoke",
         opens=(
             "<{vendor}invoke name={quoted}{attrs}>",
@@ -136,10 +153,14 @@ DIALECTS: tuple[Dialect, ...] = (
     ),
     Dialect(
         "glm",
-        name_separators=("<tool_sep>",),
-        parameter=("<arg_key>{key}</arg_key>", "{name}</arg_key>"),
-        parameter_end=("</arg_value>",),
-        value_start=("<arg_value>", "</arg_key>"),
+        name_separators=("<tool_sep{suffix}>",),
+        parameter=("<{vendor}arg_key{suffix}>{key}</{vendor}arg_key{suffix}>", "{name}</arg_key>"),
+        parameter_end=("</{vendor}arg_value{suffix}>",),
+        value_start=(
+            "<{vendor}arg_value{suffix}>",
+            "<{vendor}arg_type>{word}</{vendor}arg_type>",
+            "</arg_key>",
+        ),
     ),
     Dialect(
         "kimi",
@@ -154,7 +175,12 @@ DIALECTS: tuple[Dialect, ...] = (
         parameter=("<|open|>argument key={quoted}{attrs}<|sep|>",),
         parameter_end=("<|close|>argument<|sep|>",),
     ),
-    Dialect("mistral", opens=("[TOOL_CALLS]",), name_separators=("[CALL_ID]{word}[ARGS]", "[ARGS]")),
+    Dialect(
+        "mistral",
+        opens=("[TOOL_CALLS]",),
+        borrowed_closers=("[/TOOL_CALLS]",),
+        name_separators=("[CALL_ID]{word}[ARGS]", "[ARGS]"),
+    ),
     Dialect("llama", opens=("<|python_tag|>",)),
     Dialect(
         "pythonic",
@@ -164,11 +190,13 @@ DIALECTS: tuple[Dialect, ...] = (
     Dialect(
         "harmony",
         opens=(
-            "{role}<|channel|>{word} to={name}{header}<|message|>",
-            "<|start|>assistant to={name}{header}<|message|>",
-            "to={name}{header}<|message|>",
+            "<|channel|>{word} to={name}{header}<|message|>",
+            _ASSISTANT + "<|channel|>{word} to={name}{header}<|message|>",
+            _ASSISTANT + " to={name}{header}<|message|>",
+            "{edge}to={name}{header}<|message|>",
         ),
         closes=("<|call|>",),
+        is_header=True,
     ),
     Dialect(
         "gemma",
@@ -185,6 +213,42 @@ DIALECTS: tuple[Dialect, ...] = (
         opens=("<|action_start|><|plugin|>", "<|action_start|> <|plugin|>"),
         closes=("<|action_end|>",),
     ),
+    Dialect(
+        "gigachat",
+        opens=(
+            "<|function_call|>",
+            "<|message_sep|>{gap}function call<|role_sep|>",
+            "function call<|role_sep|>",
+        ),
+    ),
+    Dialect(
+        "inkling",
+        opens=("<|message_model|>{label}<|content_invoke_tool_json|>", "<|content_invoke_tool_json|>"),
+        borrowed_closers=("<|end_message|>",),
+    ),
+    Dialect("nemotron", opens=("<TOOLCALL>",), closes=("</TOOLCALL>",)),
+    Dialect("apertus", opens=("<|tools_prefix|>",), closes=("<|tools_suffix|>",)),
+    Dialect(
+        "solar",
+        opens=("<|tool_calls|>", "<|tool_call:begin|>{label}<|tool_call:name|>"),
+        closes=("<|tool_call:end|>",),
+        name_separators=("<|tool_call:args|>",),
+    ),
+    Dialect(
+        "plamo",
+        opens=(
+            "<|plamo:begin_tool_requests:plamo|>",
+            "<|plamo:begin_tool_request:plamo|>{gap}<|plamo:begin_tool_name:plamo|>",
+        ),
+        closes=(
+            "<|plamo:end_tool_requests:plamo|>",
+            "<|plamo:end_tool_arguments:plamo|>{gap}<|plamo:end_tool_request:plamo|>",
+        ),
+        name_separators=tuple(
+            f"<|plamo:end_tool_name:plamo|>{{gap}}<|plamo:begin_tool_arguments:plamo|>{form}<|plamo:msg|>"
+            for form in ("", "<|plamo:constrain|>{word}")
+        ),
+    ),
     result_block(DEFAULT_TAG),
     FENCE,
     BARE,
@@ -192,22 +256,49 @@ DIALECTS: tuple[Dialect, ...] = (
 
 # Gemma's strings: raw text between two of the same.
 RAW_QUOTES = ('<|"|>', "<escape>")
+# Besides white space, commas and semicolons, these may stand between two bodies of one block.
+BODY_SEPARATORS = ("<sep>", "<br>")
 
 REASONING = (
-    ("<think>", "</think>"),
-    ("<seed:think>", "</seed:think>"),
+    ("<{vendor}think{suffix}>", "</{vendor}think{suffix}>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<reasoning>", "</reasoning>"),
+    ("◁think▷", "◁/think▷"),
     ("[THINK]", "[/THINK]"),
     ("<|channel>thought", "<channel|>"),
     ("<|START_THINKING|>", "<|END_THINKING|>"),
     ("<|open|>think<|sep|>", "<|close|>think<|sep|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
 )
-# Harmony's reasoning, which runs to the end of its message and need not lead the reply.
-ANALYSIS = "{role}<|channel|>analysis<|message|>"
+
+# Some formats make a reply of messages. One that is reasoning need not lead the reply. It runs to a
+# marker of MESSAGE_ENDS, or to the next message's header, which begins with one of MESSAGE_STARTS.
+REASONING_MESSAGES = (
+    "<|channel|>analysis<|message|>",
+    _ASSISTANT + "<|channel|>analysis<|message|>",
+    _ASSISTANT + " to=self<|message|>",
+    "{edge}to=self<|message|>",
+    "<|message_model|><|content_thinking|>",
+    "<|content_thinking|>",
+    "<|think|>",
+)
+MESSAGE_ENDS = ("<|end|>", "<|return|>", "<|eom|>", "<|eot|>", "<|end_message|>")
+MESSAGE_STARTS = ("<|start|>", "<|channel|>", "<|message_model|>")
 
 # These only frame the answer.
 CHANNELS = (
-    "{role}<|channel|>final{header}<|message|>",
-    "{role}<|channel|>commentary<|message|>",
+    "<|channel|>final{header}<|message|>",
+    "<|channel|>commentary<|message|>",
+    _ASSISTANT + "<|channel|>final{header}<|message|>",
+    _ASSISTANT + "<|channel|>commentary<|message|>",
+    _ASSISTANT + " to=user<|message|>",
+    "{edge}to=user<|message|>",
+    "{edge}<|message|>",
+    "<|message_model|><|content_text|>",
+    "<|content_text|>",
+    "<|begin|>assistant",
+    "<|content|>",
     "<|open|>response<|sep|>",
     "<|close|>response<|sep|>",
     "<|START_RESPONSE|>",
@@ -233,8 +324,8 @@ END_OF_TURN = (
     "<|eom_id|>",
     "<|eot_id|>",
     "<|END_OF_TURN_TOKEN|>",
-    "<|end|>",
-    "<|return|>",
     "<|endoftext|>",
     "<end_of_turn>",
+    "<|iquest_end|>",
+    *MESSAGE_ENDS,
 )

@@ -1,11 +1,12 @@
-"""Stretches of text in which markers mean nothing. Each streams as it is read."""
+"""Stretches of text in which markers mean nothing: code, quoted lines, JSON and reasoning. Each streams."""
 
 import re
 
 from toolemu.core.events import Reasoning, Text
-from toolemu.parse.markers import MARKER_START, Markers
-from toolemu.parse.syntax import FENCES, Role, Syntax, markers_of, role_of
-from toolemu.parse.tape import QUOTES, SPACE, Live, Reading, Tape
+from toolemu.parse import dialects
+from toolemu.parse.markers import Markers
+from toolemu.parse.syntax import FENCES, MARKER_START, Role, Syntax, markers_of, role_of
+from toolemu.parse.tape import DEPTH_CHANGE, QUOTES, SPACE, Live, Reading, Tape
 
 _RUN = {char: re.compile(f"{char}*") for char in "`~"}
 _FENCE_CHAR = {char: re.compile(char) for char in "`~"}
@@ -20,9 +21,8 @@ _INDENTATION = re.compile(r"(?: {4}|\t)[ \t]*")
 _INDENT = Markers.of("    ", "\t")
 _JSON_TOKEN = re.compile(r"[^\s\d,:.+A-Za-z-]")
 _JSON_STRING_TOKEN = re.compile(r'["\\\n]')
-_BRACKET_MARKER = Markers.of("[T", "[/")
-_MESSAGE_END = Markers.of("<|end|>", "<|return|>")
-_MESSAGE_START = Markers.of("<|start|>", "<|channel|>")
+_MESSAGE_END = Markers.of(*dialects.MESSAGE_ENDS)
+_MESSAGE_START = Markers.of(*dialects.MESSAGE_STARTS)
 
 
 def code(tape: Tape, syntax: Syntax, char: str) -> Reading[bool]:
@@ -39,7 +39,7 @@ def code(tape: Tape, syntax: Syntax, char: str) -> Reading[bool]:
             yield from _fence(tape, char, length)
             return True
     if char == "~":
-        return True
+        return False
     spaced = yield from _say_run(tape, _LINE_SPACE)
     if length == 1 and spaced and (yield from tape.peek()).isalnum():
         return False
@@ -64,7 +64,8 @@ def _fence(tape: Tape, char: str, length: int) -> Reading[None]:
             depth += 1
         elif leads_line or line.endswith(("}", ">")):
             yield from _say_run(tape, _LINE_SPACE)
-            depth -= (yield from tape.peek()) in ("\n", "<")
+            if (yield from tape.peek()) in ("\n", "<"):
+                depth -= 1
 
 
 def _span(tape: Tape, syntax: Syntax, length: int) -> Reading[bool]:
@@ -109,14 +110,14 @@ def set_off_example(tape: Tape) -> Reading[bool]:
     return True
 
 
-def json_value(tape: Tape) -> Reading[None]:
+def json_value(tape: Tape, syntax: Syntax) -> Reading[None]:
     """Pass an object, an array or a string, for as long as it looks like JSON."""
     depth = 0
     while (char := (yield from tape.skip_to(_JSON_TOKEN, Text))) and char in '"{}[]':
-        if depth and char == "[" and (yield from tape.look(_BRACKET_MARKER)):
+        if depth and char == "[" and (yield from tape.look(syntax.markers)):  # {a, [TOOL_CALLS]…
             return
         tape.step(Text)
-        depth += (char in "{[") - (char in "}]")
+        depth += DEPTH_CHANGE.get(char, 0)
         if (char == '"' and not (yield from _json_string(tape))) or depth <= 0:
             return
 
@@ -143,8 +144,8 @@ def thoughts(tape: Tape, closer: str, live: Live) -> Reading[None]:
             return
 
 
-def analysis(tape: Tape, syntax: Syntax) -> Reading[None]:
-    """Pass a Harmony analysis message, up to the token that ends it or the header of the next."""
+def reasoning_message(tape: Tape, syntax: Syntax) -> Reading[None]:
+    """Pass a message that is reasoning, up to the token that ends it or the header of the next."""
     yield from tape.run(SPACE)
     while (yield from tape.skip_to(MARKER_START, Reasoning)) and not (yield from tape.take(_MESSAGE_END)):
         if (yield from tape.look(_MESSAGE_START)) and (yield from tape.look(syntax.markers)):

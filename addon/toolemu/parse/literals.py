@@ -6,11 +6,13 @@ Nothing is completed but brackets, and those only in a block whose closing tag w
 import json
 import math
 import re
+from contextlib import suppress
 from typing import NoReturn
 
+from toolemu.core import jsonio
 from toolemu.parse import quotes
 from toolemu.parse.dialects import RAW_QUOTES
-from toolemu.parse.escapes import unescape
+from toolemu.parse.escapes import refuse_mixed_escaping, unescape
 from toolemu.parse.values import (
     CUT_OFF,
     MAX_DEPTH,
@@ -35,6 +37,12 @@ _WORDS = {"true": True, "false": False, "null": None, "True": True, "False": Fal
 _QUOTE = re.compile(r"""(r?)("{3}|'{3}|["'])""")
 _BARE_KEY = re.compile(r"[\w$-][\w$.-]*+")
 _RAW_QUOTE = "|".join(map(re.escape, RAW_QUOTES))
+_STRING_OR_COMMENT = re.compile(
+    rf"""(?P<raw>{_RAW_QUOTE}).*?(?:(?P=raw)|\Z)|"{quotes.BODY['"'].pattern}"?|'{quotes.BODY["'"].pattern}'?"""
+    r"|(?P<comment>//[^\r\n]*+|/\*.*?(?:\*/|\Z))",
+    re.S,
+)
+_OMISSION = re.compile(r"\.\.\.|…|\b(?:etc|rest|more|remaining|omitted|todo|replace|placeholder)\b", re.I)
 _UNOPENED = re.compile(
     rf"""((?:(?!,\s*[\w-]+\s*[:=])[^\n"'<{{}}\[\]]){{1,512}})(?:{_RAW_QUOTE})(?=\s*[,\]}})])"""
 )
@@ -42,12 +50,32 @@ _UNOPENED = re.compile(
 
 def read_literal(text: str, repairs: set[Repair], *, closed: bool = False, keywords: bool = False) -> Value:
     """Read all of `text` as one value. With `keywords`, it is the parentheses of a Python call."""
+    if "//" in text or "/*" in text:
+        bare = _STRING_OR_COMMENT.sub(_without_comment, text)
+        if bare != text:
+            with suppress(Unreadable):
+                value, found = _read(bare, closed=False, keywords=keywords)
+                if Repair.UNESCAPED_QUOTE not in found:  # else the "comment" may be a part of that string
+                    repairs |= {*found, Repair.COMMENT}
+                    return value
+    value, found = _read(text, closed=closed, keywords=keywords)
+    repairs |= found
+    return value
+
+
+def _read(text: str, *, closed: bool, keywords: bool) -> tuple[Value, set[Repair]]:
     reader = _Reader(text, closed, python=keywords)
     value = reader.keywords() if keywords else reader.value(0, whole=False)
     if reader.peek():
         reader.fail("nothing more")
-    repairs |= reader.repairs
-    return value
+    refuse_mixed_escaping(text, reader.repairs, python=Repair.PYTHON_LITERAL in reader.repairs or keywords)
+    return value, reader.repairs
+
+
+def _without_comment(match: re.Match[str]) -> str:
+    """A comment such as `// ... more items` stands for something that is missing, so it stays and fails."""
+    is_harmless = match["comment"] and not _OMISSION.search(match[0])
+    return " " if is_harmless else match[0]
 
 
 def _number(digits: str) -> Number:
@@ -127,8 +155,8 @@ class _Reader:
             self._valid = False
             return None
         value, end = decoded
-        if not isinstance(value, str):
-            _check_depth(value, MAX_DEPTH - depth)
+        if isinstance(value, dict | list) and jsonio.is_deeper_than(value, MAX_DEPTH - depth):
+            raise Unreadable(TOO_DEEP)
         if isinstance(value, Members):
             value.source, value.is_json = self._text[self._at : end], True
         self._at = end
@@ -182,8 +210,10 @@ class _Reader:
             if not self._closed or char not in ("", "}", "]", ")"):
                 self.fail(f"',' or '{closer}'")
             self._repair(Repair.MISSING_BRACKET)
-            # A wrong bracket with nothing after it has no outer one to close.
-            self._at += self._at == len(self._text) - 1
+            if (
+                self._at == len(self._text) - 1
+            ):  # a wrong bracket with nothing after it has no outer one to close
+                self._at += 1
             return True
         self._at += 1
         return True
@@ -225,17 +255,3 @@ class _Reader:
             raise Unreadable(f"a string lacks its closing {delimiter}")
         self._at = end + len(delimiter)
         return self._text[start:end]
-
-
-def _check_depth(value: Value, allowed: int) -> None:
-    level = [value]
-    for _ in range(allowed):
-        inner = (
-            node.values() if isinstance(node, dict) else node
-            for node in level
-            if isinstance(node, dict | list)
-        )
-        level = [child for children in inner for child in children if isinstance(child, dict | list)]
-        if not level:
-            return
-    raise Unreadable(TOO_DEEP)

@@ -12,6 +12,7 @@ from functools import cached_property
 import regex
 
 _NAME = r"[\w$@-][\w$@.:/-]{0,127}"
+_WORD_START = 5
 _NAMING_HOLE = re.compile(r"\{(?:name|key|quoted)\}")
 
 HOLES = {
@@ -19,21 +20,20 @@ HOLES = {
     "key": r"(?P<name>[^\n\"<>]{1,128})",
     "quoted": r"""(?:"(?P<name>[^\n"<>]{1,128})"|'(?P<name>[^\n'<>]{1,128})'|(?P<name>[\w.-]{1,128}))""",
     "attrs": r"(?P<attrs>[ \t][^\n<>]{0,160}|/)?",
-    "vendor": r"(?:[a-z]{1,12}:)?",
-    "dsml": r"[｜|]{1,2}DSML[｜|]{1,2} ?",
+    "vendor": r"(?:[a-z]{1,12}[:|])?",
+    "suffix": r"(?::[\w-]{1,24})?",
+    "dsml": r"[｜|]{1,2}(?:DSML|GCML)[｜|]{1,2} ?",
     "bar": r"[｜|]",
     "_": r"[▁_ ]",
     "n": r"(?:_\d{1,6})?",
     "word": r"[\w:-]{1,32}",
-    "fence": r"`{3,8} ?",
+    "label": r"[\w$@.:/-]{0,128}",
+    "gap": r"\s{0,4}",
+    "ticks": r"`{0,5} ?",
+    "edge": "",  # the marker counts only where the reply begins, or right after other markup
     "eol": r"[ \t\r]{0,8}\n",
-    "role": r"(?:<\|start\|>assistant)?",
     "header": r"(?:[ <](?:[\w ]|<?\|(?:channel|constrain)\|>){0,48})?",
 }
-
-# Where a marker can begin in running text. One that begins otherwise is seen only where a reader
-# expects a marker: at the start of the reply, or right after other markup.
-MARKER_START = re.compile(r"<(?![\s<])|\[(?=[A-Z/]|\Z)|\](?=<|\Z)")
 
 
 @dataclass(slots=True)
@@ -70,6 +70,19 @@ class Markers[T]:
         name = match["name" + index] if _NAMING_HOLE.search(template) else ""
         attrs = match["attrs" + index] if "{attrs}" in template else ""
         return Found(meaning, base + match.start(), base + match.end(), name.strip(), attrs or "")
+
+
+def start_pattern(templates: Iterable[str]) -> re.Pattern[str]:
+    """Finds where one of these may begin in running text, also when a chunk ends after its first letters."""
+    continuations: dict[str, set[str]] = {}
+    for template in templates:
+        if literal := template.partition("{")[0]:
+            # One letter would stop the scan at most words, so more of a word must match.
+            rest = literal[1:_WORD_START] if literal[0].isalpha() else literal[1:2]
+            cut_short = (rf"{re.escape(rest[:length])}\Z" for length in range(max(len(rest), 1)))
+            continuations.setdefault(literal[0], set()).update([re.escape(rest) or r"\S", *cut_short])
+    choices = (f"{re.escape(first)}(?={'|'.join(sorted(rests))})" for first, rests in continuations.items())
+    return re.compile("|".join(choices))
 
 
 def _expand(template: str, index: int) -> str:

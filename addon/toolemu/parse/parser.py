@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from toolemu.core.events import Call, Malformed, Parsed, Reasoning, Retract, Text
+from toolemu.core.events import Call, Doubt, Malformed, Parsed, Reasoning, Retract, Text
 from toolemu.core.request import DEFAULT_TAG, Choice, Tool
 from toolemu.parse.bodies import Context
 from toolemu.parse.calls import ToolIndex
@@ -59,7 +59,11 @@ def parse(
 
 
 def settled(events: Iterable[Parsed]) -> list[Parsed]:
-    """Apply each `Retract`: the calls before it go, and the malformed blocks become plain text."""
+    """Leave only the calls that may run.
+
+    Before a `Retract`, the calls go and the malformed blocks become text.
+    With a `Doubt`, the calls become text.
+    """
     final: list[Parsed] = []
     drafts: list[Parsed] = []
     for event in events:
@@ -70,6 +74,8 @@ def settled(events: Iterable[Parsed]) -> list[Parsed]:
             drafts.clear()
         else:
             drafts.append(event)
+    if drafts and isinstance(drafts[-1], Doubt):
+        drafts = [Text(event.raw) if isinstance(event, Call) else event for event in drafts]
     return _joined(final + drafts)
 
 

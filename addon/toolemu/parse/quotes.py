@@ -32,28 +32,38 @@ def string_end(text: str, start: int, *, in_list: bool) -> tuple[int, bool]:
     """
     quote = text[start]
     may_end = partial(ends_value, text, in_list=in_list)
-    at, depth, doubtful = start, 0, False
+    at = start
+    depth = 0  # of the brackets within the string
+    rests_on_brackets = False
     while True:
         opening = next_quote(text, at, quote)
         depth += _bracket_balance(text[at:opening])
         if may_end(opening + 1):
-            if doubtful and depth:
+            if rests_on_brackets and depth:  # "f({"a": 1, "b": 2" never closes them
                 raise _stray_quote(text, opening)
             return opening, at > start
         closing = next_quote(text, opening, quote, required=False)
-        if at == start and _INCHES.match(text, opening) and closing and may_end(closing + 1):
+        if not closing or _CONCATENATION.fullmatch(text, opening + 1, closing):  # "a " + x + " b"
+            raise _stray_quote(text, opening)
+        pair_may_end = may_end(closing + 1)
+        if at == start and pair_may_end and _INCHES.match(text, opening):  # "a 5" nail"
             return closing, True
-        if not closing or _CONCATENATION.fullmatch(text, opening + 1, closing):
+        is_odd = not _looks_like_quotation(text, at, opening, closing)
+        if is_odd and depth <= 0:  # "a" "timeout": 5
             raise _stray_quote(text, opening)
-        is_key = text.startswith(":", closing + 1) and text[at:opening].rstrip().endswith(",")
-        is_odd = (
-            is_key or not _OPENS_QUOTATION.match(text, opening) or _GLUE.fullmatch(text, opening + 1, closing)
-        )
-        outer_depth, depth = depth, depth + _bracket_balance(text[opening:closing])
-        if (is_odd and outer_depth <= 0) or (depth <= 0 and may_end(closing + 1)):
+        depth += _bracket_balance(text[opening:closing])
+        if pair_may_end and depth <= 0:  # "echo "hi", "timeout": 5
             raise _stray_quote(text, opening)
-        doubtful |= bool(is_odd) or may_end(closing + 1)
+        rests_on_brackets |= is_odd or pair_may_end
         at = closing
+
+
+def _looks_like_quotation(text: str, previous: int, opening: int, closing: int) -> bool:
+    """As in `-m "tidy"`, and not as the next key or as the gap between two strings."""
+    is_key = text.startswith(":", closing + 1) and text[previous:opening].rstrip().endswith(",")
+    if is_key or _GLUE.fullmatch(text, opening + 1, closing):
+        return False
+    return bool(_OPENS_QUOTATION.match(text, opening))
 
 
 def _bracket_balance(text: str) -> int:

@@ -1,14 +1,14 @@
 """The table of dialects, compiled into the sets of markers that readers watch for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, lru_cache
 
 from toolemu.core.request import DEFAULT_TAG
 from toolemu.parse import dialects
 from toolemu.parse.dialects import BARE, DIALECTS, Dialect
-from toolemu.parse.markers import Found, Markers
+from toolemu.parse.markers import Found, Markers, start_pattern
 
 
 class Role(Enum):
@@ -17,7 +17,7 @@ class Role(Enum):
     RESULT = auto()
     THINK = auto()
     THINK_END = auto()
-    ANALYSIS = auto()
+    REASONING_MESSAGE = auto()
     CHANNEL = auto()
     END_OF_TURN = auto()
 
@@ -48,39 +48,45 @@ def role_of(marker: Marker | None) -> Role | None:
     return marker.meaning.role if marker else None
 
 
-class Syntax:
-    def __init__(self, tag: str) -> None:
-        rows = DIALECTS
-        if tag != DEFAULT_TAG:
-            # A tag that a dialect also uses keeps that dialect's habits.
-            borrowed_closers = tuple(
-                b for row in rows if f"<{tag}{{attrs}}>" in row.opens for b in row.borrowed_closers
-            )
-            rows = (
-                replace(dialects.instructed(tag), borrowed_closers=borrowed_closers),
-                dialects.result_block(tag),
-                *rows,
-            )
-        entries = list(_entries(rows))
-        self.markers = Markers(entries)
-        self.endings = Markers(entry for entry in entries if entry[1].role in (Role.CLOSE, Role.END_OF_TURN))
-
-
-syntax_for = lru_cache(maxsize=32)(Syntax)
-
-
 def _entries(rows: tuple[Dialect, ...]) -> Iterator[tuple[str, Meaning]]:
+    # Headers come first, as `to=self` would otherwise read as a call to a tool named self.
+    yield from ((template, Meaning(Role.REASONING_MESSAGE)) for template in dialects.REASONING_MESSAGES)
+    yield from ((template, Meaning(Role.CHANNEL)) for template in dialects.CHANNELS)
     for row in rows:
-        opens = Role.RESULT if row.name == "result-tag" else Role.OPEN
+        opens = Role.RESULT if row.is_result else Role.OPEN
         yield from ((template, Meaning(opens, row)) for template in row.opens)
         yield from ((template, Meaning(Role.CLOSE, row)) for template in row.closes)
     for opener, closer in dialects.REASONING:
         yield opener, Meaning(Role.THINK, closer=closer)
         yield closer, Meaning(Role.THINK_END, closer=closer)
-    yield dialects.ANALYSIS, Meaning(Role.ANALYSIS)
-    yield from ((template, Meaning(Role.CHANNEL)) for template in dialects.CHANNELS)
     yield from ((template, Meaning(Role.RESULT)) for template in dialects.RESULTS)
     yield from ((template, Meaning(Role.END_OF_TURN)) for template in dialects.END_OF_TURN)
+
+
+# Where a marker may begin in running text. It holds for any instructed tag, as all begin with `<`.
+MARKER_START = start_pattern(
+    [
+        *(template for template, _ in _entries(DIALECTS)),
+        *(
+            template
+            for row in DIALECTS
+            for template in row.borrowed_closers + row.parameter + row.parameter_end
+        ),
+    ]
+)
+
+
+class Syntax:
+    """The markers of every dialect, and those of the tag that the model was told to use."""
+
+    def __init__(self, tag: str) -> None:
+        own_rows = () if tag == DEFAULT_TAG else (dialects.instructed(tag), dialects.result_block(tag))
+        entries = list(_entries((*own_rows, *DIALECTS)))
+        self.markers = Markers(entries)
+        self.endings = Markers(entry for entry in entries if entry[1].role in (Role.CLOSE, Role.END_OF_TURN))
+
+
+syntax_for = lru_cache(maxsize=32)(Syntax)
 
 
 def find_markers(text: str, tag: str = DEFAULT_TAG) -> Iterator[tuple[int, int]]:

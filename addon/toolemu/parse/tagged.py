@@ -6,13 +6,16 @@ only if no tag within claims it, and what follows it can follow a value.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
+from toolemu.parse.coerce import Shape
 from toolemu.parse.dialects import BARE, MINIMAX, Dialect
-from toolemu.parse.markers import MARKER_START, Found, Markers
+from toolemu.parse.markers import Found, Markers
+from toolemu.parse.raw_text import raw_value, without_last_newline
 from toolemu.parse.syntax import (
     ANY_CLOSING_TAG,
     ARGUMENTS_END,
+    MARKER_START,
     PARAMETERS,
     Marker,
     Role,
@@ -27,16 +30,15 @@ ELEMENT = Markers.of(MINIMAX + "<{name}>")
 
 _ELEMENT_END = Markers.of(MINIMAX + "</{name}>")
 _CDATA, _CDATA_END = Markers.of("<![CDATA["), Markers.of("]]>")
-_TYPE_FLAG = re.compile(r"""\b(?:string|type)=["']?(\w+)""")
+_CLOSER_NAME = re.compile(r"</([^\s<>]{1,128})>")
 _ANY_TAG = Markers.of(
     *(f"<{slash}{bars}{{name}}{end}" for slash in ("", "/") for bars in ("", "{dsml}") for end in "> =")
 )
 _MANGLED_OPENER = Markers.of("<", "{word}>")
 _PARAMETER_LIKE = re.compile(r"\bpara?m|\barg(?:_|ument|\b)")
-_TAG_REMAINS = re.compile(r"(?:param\w*>|arg_\w*>|<\|?\w*\|?|\|>)\s*\Z")
+# What is left of a closer, or of the end of a JSON object that the model thought that it was writing.
+_TAG_REMAINS = re.compile(r"""(?:param\w*>|arg_\w*>|<\|?\w*\|?|\|>|"\}+)\s*\Z""")
 _LAST_CLOSER = re.compile(r"</([^\s<>/]*+)[^\n<>]*+>?\s*+")
-# Blanks before the first newline are layout too, if the closer has a line of its own.
-_PADDING = re.compile(r"(?:[ \t]++(?=\r?\n.*\n\Z))?(\r?\n)", re.S)
 _NEWLINES = ("\n", "\r\n")
 _IN_QUOTES = (*QUOTES, "\\")
 _IN_TEXT = (*_IN_QUOTES, *" ,.;:)")
@@ -70,15 +72,16 @@ class _Nesting:
 class TaggedArguments:
     """Reads the parameters of one call. After a fault it goes on to their end, and raises there."""
 
-    def __init__(
-        self, tape: Tape, syntax: Syntax, blocks: Sequence[Dialect], declared: Collection[str]
-    ) -> None:
+    def __init__(self, tape: Tape, syntax: Syntax, blocks: Sequence[Dialect], shape: Shape) -> None:
         self.style = BARE
         self.repairs: set[Repair] = set()
         self._tape, self._syntax, self._blocks = tape, syntax, blocks
-        self._unseen = set(declared)
+        self._shape = shape
+        self._unseen = set(shape.keys)  # the declared keys that have not come yet
         self._key = self._fault = ""
-        self._has_strays = self._may_swallow = self._lacks_closer = False
+        self._has_strays = False  # a value holds a parameter's closer
+        self._may_swallow = False  # and what follows that closer may be an argument that lost its opener
+        self._lacks_closer = False
 
     def read(self) -> Reading[Value]:
         tape = self._tape
@@ -98,9 +101,25 @@ class TaggedArguments:
         # Where the wrapper's own layout is inline, one value that starts with a newline proves nothing.
         inline = any(block.inline for block in self._blocks)
         padded = not inline or all(text.startswith(_NEWLINES) and text.endswith("\n") for _, text in written)
-        return members([(tag.name, _typed(tag, text, padded)) for tag, text in written])
+        for tag, text in written:
+            self._refuse_swallowed_key(tag.name, text)
+        return members(
+            [(tag.name, raw_value(tag, text, self._shape, padded=padded)) for tag, text in written]
+        )
 
-    def _doubt(self) -> None:
+    def _refuse_swallowed_key(self, key: str, text: str) -> None:
+        """In `<parameter=text>Hi</text><topic>a</topic>`, the topic is no part of the text."""
+        element = next((other for other in sorted(self._unseen) if f"<{other}>" in text), None)
+        if element is None:
+            return
+        before = text.partition(f"<{element}>")[0]
+        closes_unopened = any(f"<{name}" not in before for name in set(_CLOSER_NAME.findall(before)[-8:]))
+        if self._lacks_closer or closes_unopened:
+            raise Unreadable(
+                f"it is unclear whether {shown(element)} is an argument or a part of {shown(key)}"
+            )
+
+    def _note_unclear_end(self) -> None:
         self._fault = self._fault or f"it is unclear where {shown(self._key)} ends: check its tags"
 
     def _value(self) -> Reading[str]:
@@ -116,7 +135,7 @@ class TaggedArguments:
                     return tape.slice(start, here)
             elif (yield from self._other_tag(nested)):
                 if nested.was_used or not is_opened:
-                    self._doubt()
+                    self._note_unclear_end()
                 tape.seek(here)
                 return self._unclosed(tape.since(start))
         raise Unreadable(CUT_OFF)
@@ -130,12 +149,12 @@ class TaggedArguments:
             if not tag:
                 self.repairs.add(Repair.MISSING_TAG)
                 tape.seek(start)
-                if (yield from tape.look(_MANGLED_OPENER)):
-                    self._doubt()
+                if (yield from tape.look(_MANGLED_OPENER)) or (yield from tape.peek()).isspace():
+                    self._note_unclear_end()
                 return False
             if tag.meaning == tags[0]:
                 if (yield from tape.look(markers_of(*tags))):
-                    self._doubt()
+                    self._note_unclear_end()
                 break
         return True
 
@@ -143,11 +162,11 @@ class TaggedArguments:
         """Pass a tag, or one character. True if it shows that the value's closer was left out."""
         tape = self._tape
         if parameter := (yield from tape.take(PARAMETERS)):
-            if (yield from self._is_quoted(parameter)):
+            if (yield from self._is_quoted(parameter)) or parameter.attrs.endswith("/"):
                 return False
             if parameter.name in self._unseen and not nested.holds("call"):
                 return True
-            if parameter.meaning.parameter_end == self.style.parameter_end:
+            if parameter.meaning.parameter_end[0] in self.style.parameter_end:
                 nested.open("parameter")
         elif not (yield from tape.take(ARGUMENTS_END)):
             is_own = yield from tape.look(markers_of(*self._blocks[-1].closes))
@@ -176,7 +195,7 @@ class TaggedArguments:
             ends = bool((yield from tape.take_cut(self._syntax.endings))) or not (yield from tape.peek())
             tag = yield from tape.look(_ANY_TAG)
             if tag and _PARAMETER_LIKE.search(tag.name):
-                self._doubt()
+                self._note_unclear_end()
             # Outside a sentence or a quotation, it may stand before a parameter that lost its opener.
             self._may_swallow |= not ends and (yield from tape.peek_at(here)) not in _IN_TEXT
         tape.seek(here)
@@ -228,30 +247,13 @@ class TaggedArguments:
         closer = _LAST_CLOSER.fullmatch(text, max(text.rfind("<"), 0))
         if closer and f"<{closer[1]}" not in text[: closer.start()]:
             if closer[1] != self._key and not _PARAMETER_LIKE.search(closer[1]):
-                self._doubt()
+                self._note_unclear_end()
             return text[: closer.start()]
         if _TAG_REMAINS.search(text[-40:]):
-            self._doubt()
+            self._note_unclear_end()
         return (
-            text if self.style.padded and text.startswith(_NEWLINES) else _without_last_newline(text, "\r\n")
+            text if self.style.padded and text.startswith(_NEWLINES) else without_last_newline(text, "\r\n")
         )
-
-
-def _typed(tag: Found[Dialect], text: str, padded: bool) -> Value:
-    if padded and tag.meaning.padded and (padding := _PADDING.match(text)):
-        text = _without_last_newline(text, padding[1])[padding.end() :]
-    if tag.meaning.cdata and text.lstrip().startswith("<![CDATA[") and text.rstrip().endswith("]]>"):
-        return text.strip()[len("<![CDATA[") : -len("]]>")].replace("]]><![CDATA[", "")
-    flag = _TYPE_FLAG.search(tag.attrs)
-    return text if flag and flag[1] in ("true", "string") else Raw(text, is_json=bool(flag))
-
-
-def _without_last_newline(text: str, newline: str) -> str:
-    """Drop the line break, and the indentation, that only set off the next tag."""
-    trimmed = text.rstrip(" \t")
-    if not trimmed.endswith("\n"):
-        return text
-    return trimmed.removesuffix(newline if trimmed.endswith(newline) else "\n")
 
 
 def read_elements(tape: Tape, depth: int = 0) -> Reading[Value]:

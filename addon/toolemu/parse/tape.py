@@ -19,6 +19,7 @@ type Reading[T] = Generator[Waiting, None, T]
 SPACE = re.compile(r"\s*")
 BLANKS = re.compile(r"[ \t]*")
 QUOTES = frozenset("\"'`")
+DEPTH_CHANGE = {**dict.fromkeys("{[(", 1), **dict.fromkeys("}])", -1)}
 _AFTER_WORD = re.compile(r"[\w,] +\(?\Z")
 _LOOK_BEHIND = 120
 

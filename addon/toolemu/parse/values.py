@@ -15,6 +15,7 @@ class Repair(StrEnum):
     INVALID_ESCAPE = auto()
     UNESCAPED_QUOTE = auto()
     TRAILING_COMMA = auto()
+    COMMENT = auto()
     PYTHON_LITERAL = auto()
     UNQUOTED_KEY = auto()
     MISSING_BRACKET = auto()
@@ -24,6 +25,8 @@ class Repair(StrEnum):
     HOISTED_ARGUMENTS = auto()
     UNWRAPPED = auto()
     COERCED_TYPE = auto()
+    DROPPED_NULL = auto()
+    WRAPPED_IN_LIST = auto()
     RESOLVED_NAME = auto()
 
 

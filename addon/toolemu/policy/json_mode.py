@@ -5,6 +5,7 @@ import re
 from toolemu.core import jsonio
 from toolemu.core.request import JsonFormat
 from toolemu.policy.validate import Budget, Check, check
+from toolemu.prompt import corrections
 
 _MAY_OPEN = re.compile(r"`{0,2}|`{3,9}[a-zA-Z]{0,9}\s{0,99}")
 _OPENS = re.compile(r"`{3,9}[a-zA-Z]{0,9}\s*")
@@ -42,11 +43,11 @@ def check_json(text: str, wanted: JsonFormat, budget: Budget) -> Check:
     try:
         value = jsonio.loads_strictly(text)
     except ValueError as error:
-        return Check(f"Your reply is not valid JSON: {error}.", is_complete=True)
+        return Check(corrections.not_json(str(error)), is_complete=True)
     except RecursionError:
-        return Check("Your reply is nested too deeply.", is_complete=True)
+        return Check(corrections.not_json("it is nested too deeply"), is_complete=True)
     if wanted.schema is None:
-        return Check("" if isinstance(value, dict) else "Your reply is not a JSON object.", is_complete=True)
+        return Check("" if isinstance(value, dict) else corrections.NOT_AN_OBJECT, is_complete=True)
     checked = check(text, wanted.schema, budget)
-    problems = checked.problems and f"Your reply does not match the JSON Schema: {checked.problems}."
+    problems = checked.problems and corrections.json_off_schema(checked.problems)
     return Check(problems, checked.is_complete)

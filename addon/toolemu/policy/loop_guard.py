@@ -6,7 +6,7 @@ from toolemu.core import jsonio
 from toolemu.core.events import Call
 from toolemu.core.request import PastCall, PastResult, Turn
 
-_MAX_QUOTED_RESULT = 2000
+type Identity = tuple[str, str]
 
 
 @dataclass(slots=True)
@@ -31,28 +31,22 @@ def rounds_since_user(turns: list[Turn]) -> list[Round]:
     return rounds
 
 
-def repetition(turns: list[Turn], calls: list[Call]) -> str:
-    """What to tell the model, if these calls repeat two rounds that both gave the same results."""
+def repeated_results(turns: list[Turn], calls: list[Call]) -> str | None:
+    """The text of the results, if these calls repeat two rounds that both gave the same ones."""
     rounds = rounds_since_user(turns)[-2:]
     if len(rounds) < 2 or not rounds[1].results:
-        return ""
+        return None
     before, last = ([(result.text, result.media) for result in round_.results] for round_ in rounds)
     if before != last or not _signature(calls) == _signature(rounds[0].calls) == _signature(rounds[1].calls):
-        return ""
-    results = "\n".join(text for text, _ in last)
-    if len(results) > _MAX_QUOTED_RESULT:
-        results = results[:_MAX_QUOTED_RESULT] + " … (the rest is above)"
-    return (
-        f"You have made this same call twice, and both times the result was: {jsonio.dumps(results)}\n"
-        "It was not run again. Answer now, using that result."
-    )
+        return None
+    return "\n".join(text for text, _ in last)
 
 
-def identity(call: Call | PastCall) -> tuple[str, str]:
+def identity(call: Call | PastCall) -> Identity:
     """Equal for calls that differ only in spacing or the order of keys."""
     arguments = jsonio.object_in(call.arguments or "{}")
     return call.name, call.arguments if arguments is None else jsonio.canonical(arguments)
 
 
-def _signature(calls: list[Call] | list[PastCall]) -> list[tuple[str, str]]:
+def _signature(calls: list[Call] | list[PastCall]) -> list[Identity]:
     return sorted(map(identity, calls))

@@ -1,21 +1,32 @@
-"""After each attempt: ask again, or settle on the one coherent reply that the client gets."""
+"""After each attempt: ask again, or settle on the one reply that the client gets.
 
+    clear                      its calls go out, all of them
+    cut by a limit or filter   it is text, and keeps its finish reason
+    faulty or in doubt         it is asked for again. With no retries left, it is text or an error
+
+Only the last attempt's calls are ever delivered. An earlier attempt contributes nothing but prose.
+"""
+
+import re
 from dataclasses import dataclass, field
 
 from toolemu.core.errors import ApiError
-from toolemu.core.events import Call, End
+from toolemu.core.events import Call, End, Sign
 from toolemu.core.request import Ask, Turn
-from toolemu.policy.draft import Block, Cause, Draft, Fault
-from toolemu.policy.loop_guard import identity, repetition
-from toolemu.prompt.corrections import correction, reminder
+from toolemu.policy.draft import Draft
+from toolemu.policy.faults import Examiner, Findings
+from toolemu.policy.loop_guard import identity, repeated_results
+from toolemu.prompt import corrections
 from toolemu.settings import Settings
 
-_MAX_FAULTS_TOLD = 8
+_SAYS_NONE = re.compile(r".{0,80}\b(?:none|no (?:\w+ )?calls?)\b.{0,80}", re.IGNORECASE)
+# What follows the calls of such a reply is a draft, or an invented result.
+_NO_PROSE_AFTER = {Sign.MARKUP_AFTER, Sign.INVENTED_RESULT, Sign.ENCLOSED}
 
 
 @dataclass(frozen=True, slots=True)
 class Reask:
-    cause: Cause
+    cause: str  # a fault's, or "doubt" or "loop"
     follow_up: list[Turn] = field(default_factory=list)  # none: the request goes again unchanged
     model: str = ""
 
@@ -25,114 +36,165 @@ class Settled:
     text: str  # what the client has yet to see of the prose
     calls: list[Call]
     end: End
+    withheld: list[str]  # why the calls of the last attempt, or what may be calls, are not among them
     unchecked: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Judged:
+    draft: Draft
+    findings: Findings
+
+    @property
+    def causes(self) -> list[str]:
+        doubt = ["doubt"] if self.findings.signs else []
+        return list(dict.fromkeys([*(fault.cause for fault in self.findings.faults), *doubt]))
 
 
 class Review:
     """Follows one choice of a reply through its attempts."""
 
-    def __init__(self, ask: Ask, settings: Settings, *, may_reask: bool) -> None:
+    def __init__(self, ask: Ask, settings: Settings, tag: str, *, emulating: bool, may_reask: bool) -> None:
         self._ask = ask
-        self._settings = settings
+        self._tag = tag
+        self._emulating = emulating
+        self._fails_with_error = emulating and settings.on_failure == "error"
         self._retries = settings.retries if may_reask else 0
         self._fallback = settings.fallback_model if may_reask else ""
         self._guards_loops = self._retries > 0 and ask.choice.mode == "auto"
-        self._drafts: list[Draft] = []
-        self._faults: list[Fault] = []
+        self._examiner = Examiner(ask, tag, trusts_vendor=not emulating)
+        self._attempts: list[_Judged] = []
+
+    @property
+    def signs(self) -> list[Sign]:
+        """Of every attempt."""
+        return [sign for attempt in self._attempts for sign in attempt.findings.signs]
 
     def judge(self, draft: Draft) -> Reask | None:
-        self._drafts.append(draft)
-        self._faults = [] if draft.was_cut else draft.faults()
-        if not self._faults:
-            return self._break_loop(draft)
-        cause = self._faults[0].cause
+        is_moot = draft.was_cut or self._says_there_are_none(draft)
+        attempt = _Judged(draft, Findings() if is_moot else self._examiner.examine(draft))
+        self._attempts.append(attempt)
+        if attempt.findings.is_clear:
+            return None if is_moot else self._break_loop(draft)
+        cause = attempt.causes[0]
         if self._ask.json and "".join(draft.shown).strip():
             return None  # nothing can be spliced onto half a JSON value
         if self._retries:
             self._retries -= 1
-            return Reask(cause, [] if cause == "empty" else self._correction(draft))
-        if cause == "reasoning":
-            draft.adopt_calls_in_reasoning()
-            self._faults = draft.faults()
+            return Reask(cause, [] if cause == "empty" else self._follow_up(attempt))
         if draft.is_empty and self._fallback:
             model, self._fallback = self._fallback, ""
             return Reask(cause, model=model)
         return None
 
-    def _correction(self, draft: Draft) -> list[Turn]:
-        problems = [fault.message for fault in self._faults[:_MAX_FAULTS_TOLD]]
-        undeclared = sum(fault.cause == "undeclared" for fault in self._faults)
-        return correction(
-            self._ask, _as_written(draft), problems, calls=len(draft.blocks), undeclared=undeclared
-        )
+    def _says_there_are_none(self, draft: Draft) -> bool:
+        """Whether this is the answer "none", or an empty list, to the question which calls are meant."""
+        if not self._doubted() or draft.calls or draft.malformed or draft.sign:
+            return False
+        is_empty_list = draft.is_empty and bool(draft.as_written) and not draft.has_reasoning
+        return is_empty_list or bool(_SAYS_NONE.fullmatch(draft.prose.strip()))
+
+    def _doubted(self) -> _Judged | None:
+        """The first attempt that was in doubt, if it can stand as an answer in text."""
+        if not corrections.may_answer_in_text(self._ask):
+            return None
+        return next((attempt for attempt in self._attempts if attempt.findings.signs), None)
+
+    def _follow_up(self, attempt: _Judged) -> list[Turn]:
+        draft, findings = attempt.draft, attempt.findings
+        problems = [fault.message for fault in findings.faults]
+        if findings.signs:
+            request = corrections.which_calls(self._ask, self._tag, findings.signs)
+        else:
+            undeclared = sum(fault.cause == "undeclared" for fault in findings.faults)
+            calls = len(draft.calls) + len(draft.malformed)
+            request = corrections.try_again(self._ask, calls=calls, undeclared=undeclared)
+        return corrections.follow_up(draft.as_written, problems, request)
 
     def _break_loop(self, draft: Draft) -> Reask | None:
-        calls = [block.call for block in draft.blocks if block.call]
-        if not self._guards_loops or not calls or draft.was_cut:
+        if not self._guards_loops or not draft.calls:
             return None
-        problem = repetition(self._ask.turns, calls)
-        if not problem:
+        results = repeated_results(self._ask.turns, draft.calls)
+        if results is None:
             return None
         self._guards_loops = False
-        return Reask("loop", reminder(_as_written(draft), problem))
+        return Reask("loop", corrections.follow_up(draft.as_written, [], corrections.loop(results)))
 
-    def settle(self, *, enforce: bool = True) -> Settled:
+    def settle(self) -> Settled:
         """The rest of the reply, or the error that it ends in."""
-        draft = next((draft for draft in reversed(self._drafts) if not draft.is_empty), self._drafts[-1])
-        blocks = self._with_kept(draft)
-        calls = [block.call for block in blocks if block.call]
-        if self._faults and enforce:
-            problem = self._faults[0].message
-            if self._ask.json and not calls and self._ask.choice.mode != "required":
-                raise ApiError(502, "json_invalid", f"The model gave no valid JSON. It was told: {problem}")
-            if self._settings.on_failure == "error":
-                raise ApiError(
-                    502, "invalid_model_output", f"The model's reply is faulty. It was told: {problem}"
-                )
-        text = "" if calls and self._ask.json and enforce else self._unseen_text(draft)
-        return Settled(text, calls, draft.end or End(), draft.unchecked)
+        last = self._attempts[-1]
+        draft, findings = last.draft, last.findings
+        end = draft.end or End()
+        if draft.calls and findings.is_clear and not draft.was_cut:
+            calls = draft.calls if self._ask.parallel else draft.calls[:1]
+            return Settled(self._prose_beside_calls(), calls, end, [], findings.unchecked)
+        self._fail_if_due(findings)
+        has_blocks = bool(draft.calls or draft.malformed or findings.signs)
+        withheld = (["cut"] if draft.was_cut else last.causes) if has_blocks else []
+        return Settled(self._text_without_calls(), [], end, withheld, findings.unchecked)
 
-    def _unseen_text(self, draft: Draft) -> str:
-        earlier = self._drafts[: self._drafts.index(draft)]
-        is_correction = any(not before.is_empty for before in earlier)
-        # Prose beside a corrected call is an apology, or says again what the client has seen.
-        keeps_prose = not (is_correction and draft.blocks)
-        text = "".join(
-            (item if keeps_prose else "") if isinstance(item, str) else ("" if item.call else item.raw)
-            for item in draft.held
+    def _fail_if_due(self, findings: Findings) -> None:
+        if findings.is_clear or not self._emulating:
+            return
+        told = (
+            f"It was told: {findings.faults[0].message}" if findings.faults else "Its calls stayed in doubt."
         )
-        seen = "".join(text for before in earlier for text in before.shown)
-        if not seen.strip() or not text.strip():
-            return text
-        rest = text.lstrip().removeprefix(seen.strip()).lstrip()
-        return rest if seen[-1].isspace() or not rest else f"\n\n{rest}"
+        if self._ask.json and self._ask.choice.mode != "required":
+            raise ApiError(502, "json_invalid", f"The model gave no valid JSON. {told}")
+        if findings.faults and self._fails_with_error:
+            raise ApiError(502, "invalid_model_output", f"The model's reply is faulty. {told}")
 
-    def _with_kept(self, draft: Draft) -> list[Block]:
-        """Asked for all its calls again, a model may write only the faulty ones. The sound ones stand."""
-        blocks: list[Block] = []
-        for attempt in self._drafts[: self._drafts.index(draft) + 1]:
-            if not attempt.is_empty:
-                blocks = _merged(blocks, attempt.blocks) if self._ask.parallel else attempt.blocks
-        return blocks
+    def _prose_beside_calls(self) -> str:
+        if self._ask.json:
+            return ""
+        last = self._attempts[-1].draft
+        confirmed = self._confirmed()
+        texts = [confirmed.held_prose, last.held_prose] if confirmed else [last.held_prose]
+        prose = self._unseen(texts, confirmed or last)
+        is_first_text = not any(attempt.draft.shown for attempt in self._attempts)
+        return prose.lstrip("\r\n") if is_first_text else prose
 
-
-def _merged(old: list[Block], new: list[Block]) -> list[Block]:
-    sound = [block.call for block in old if block.call and not block.fault]
-    faulty = [block for block in old if block.fault]
-    if not sound or not faulty or len(new) != len(faulty):
-        return new
-    # A new call to a sound call's tool may be that call reworded, unless the faulty one named that tool too.
-    for was, now in zip(faulty, new, strict=True):
-        rivals = [call for call in sound if now.call and call.name == now.call.name]
+    def _confirmed(self) -> Draft | None:
+        """The doubted draft whose calls have come back. The model was told to leave its prose out."""
+        doubted = self._doubted()
         if (
-            now.call
-            and rivals
-            and (now.call.name not in was.raw or identity(now.call) in map(identity, rivals))
+            not doubted
+            or doubted is self._attempts[-1]
+            or _NO_PROSE_AFTER.intersection(doubted.findings.signs)
         ):
-            return new
-    mended = iter(new)
-    return [next(mended) if block.fault else block for block in old]
+            return None
+        calls_then, calls_now = (
+            set(map(identity, each.draft.calls)) for each in (doubted, self._attempts[-1])
+        )
+        return doubted.draft if calls_then == calls_now else None
+
+    def _text_without_calls(self) -> str:
+        last, doubted = self._attempts[-1], self._doubted()
+        if doubted and doubted is not last:
+            # The client may have seen half a sentence of it, so the doubted reply is finished first.
+            adds_to_it = last.findings.is_clear and not self._says_there_are_none(last.draft)
+            addition = last.draft.held_as_text if adds_to_it else ""
+            return self._unseen([doubted.draft.held_as_text, addition], doubted.draft)
+        drafts = [attempt.draft for attempt in self._attempts]
+        draft = next((draft for draft in reversed(drafts) if not draft.is_empty), last.draft)
+        return self._unseen([draft.held_as_text], draft)
+
+    def _unseen(self, texts: list[str], source: Draft) -> str:
+        """These texts as one, less what would say a thing twice. The first of them is from `source`."""
+        seen = "".join(text for attempt in self._attempts for text in attempt.draft.shown)
+        unseen = ""
+        for position, text in enumerate(texts):
+            continues_seen = position == 0 and bool(source.shown)
+            unseen += text if continues_seen else _after(seen + unseen, text)
+        return unseen
 
 
-def _as_written(draft: Draft) -> str:
-    return "".join(draft.written).strip() or "\n".join(block.raw for block in draft.blocks)
+def _after(earlier: str, text: str) -> str:
+    """`text`, to follow `earlier`, which it may repeat."""
+    if not earlier.strip() or not text.strip():
+        return text
+    if text.strip() in earlier:
+        return ""
+    before, _, after = text.partition(earlier.strip())
+    rest = f"{before.strip()} {after.strip()}".strip()
+    return rest if earlier[-1].isspace() else f"\n\n{rest}"

@@ -115,6 +115,8 @@ def log_line(outcome: Outcome) -> str:
         "repairs": ",".join(sorted(set(outcome.repairs))).replace(" ", "-"),
         "attempts": outcome.attempts,
         "reasks": ",".join(outcome.reasks),
+        "doubts": ",".join(outcome.doubts),
+        "withheld": ",".join(outcome.withheld),
         "malformed": outcome.malformed or "",
         "unchecked": outcome.unchecked or "",
         "error": outcome.error,

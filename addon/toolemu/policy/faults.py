@@ -1,0 +1,133 @@
+"""What is wrong with a finished draft, and what is in doubt.
+
+A fault is known: the model is told what to correct. A doubt is not: the model is asked what it meant.
+A draft with neither is clear.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from toolemu.core.events import NATIVE, Call, Sign
+from toolemu.core.request import Ask
+from toolemu.policy.draft import Draft
+from toolemu.policy.json_mode import check_json
+from toolemu.policy.loop_guard import Identity, identity
+from toolemu.policy.origin import origins_of
+from toolemu.policy.validate import Budget, check
+from toolemu.prompt import corrections
+
+type Cause = Literal[
+    "malformed", "schema", "unchecked", "undeclared", "choice", "planted", "empty", "reasoning", "json"
+]
+
+# Valid JSON that is seldom meant: "\\bword", "\\frac", "C:\\temp", and "..." in place of a value.
+_ODD_VALUE = re.compile(r'''(?<!\\)(?:\\\\)*+\\[bf]|(?<!\\)"[A-Za-z]:\\[nrt]|:\s*"(?:\.\.\.|…)"''')
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    cause: Cause
+    message: str  # for the model
+
+
+@dataclass(slots=True)
+class Findings:
+    faults: list[Fault] = field(default_factory=list)
+    signs: list[Sign] = field(default_factory=list)
+    unchecked: int = 0  # values whose schema could not be evaluated in full
+
+    @property
+    def is_clear(self) -> bool:
+        return not (self.faults or self.signs)
+
+
+class Examiner:
+    """Examines the attempts at one reply, in order, since an answer can settle an earlier doubt."""
+
+    def __init__(self, ask: Ask, tag: str, *, trusts_vendor: bool) -> None:
+        self._ask = ask
+        self._tag = tag
+        self._trusts_vendor = trusts_vendor
+        self._tools = {tool.name: tool for tool in ask.tools}
+        self._planted: set[Identity] = set()  # remembered, so that another spelling does not free one
+        self._asked_about: list[Sign] = []  # in the attempt before
+        self._repeated_before: dict[Identity, int] = {}
+        self._findings = Findings()
+        self._budget = Budget()
+
+    def examine(self, draft: Draft) -> Findings:
+        self._findings = findings = Findings()
+        self._budget = Budget()
+        for block in draft.malformed:
+            self._fault("malformed", corrections.unreadable(block.reason, self._tag))
+        calls = [call for call in draft.calls if not (self._trusts_vendor and call.dialect == NATIVE)]
+        for call in calls:
+            self._check_call(call)
+        if not draft.calls and not draft.malformed:
+            self._check_answer(draft)
+        # Valid JSON that quotes a call is an answer, and the vendor's own calls need no confirming.
+        is_json_answer = self._ask.json and not draft.calls and not findings.faults
+        if draft.sign and not is_json_answer and (calls or not draft.calls):
+            findings.signs.append(draft.sign)
+        if calls:
+            self._weigh_calls(calls, is_alone=not draft.prose.strip())
+        self._asked_about = findings.signs
+        return findings
+
+    def _fault(self, cause: Cause, message: str) -> None:
+        self._findings.faults.append(Fault(cause, message))
+
+    def _check_call(self, call: Call) -> None:
+        tool = self._tools.get(call.name)
+        if not self._ask.choice.allows(call.name):
+            return self._fault("choice", corrections.not_allowed(call.name, self._ask.choice))
+        if tool is None:
+            return self._fault("undeclared", corrections.undeclared(call.name, self._ask.tools))
+        checked = check(call.arguments, tool.schema, self._budget)
+        if not checked.is_complete:
+            self._findings.unchecked += 1
+        if checked.problems:
+            self._fault("schema", corrections.off_schema(call.name, checked.problems))
+        elif tool.strict and not checked.is_complete:
+            self._fault("unchecked", corrections.unchecked(call.name))
+        return None
+
+    def _check_answer(self, draft: Draft) -> None:
+        if draft.has_other_answer:
+            return
+        if draft.is_empty and (draft.has_reasoning or draft.as_written):
+            self._fault("reasoning", corrections.NO_REPLY)
+        elif draft.is_empty:
+            self._fault("empty", corrections.EMPTY)
+        elif self._ask.choice.mode == "required":
+            self._fault("choice", corrections.no_call(self._ask.choice))
+        elif self._ask.json:
+            checked = check_json(draft.prose, self._ask.json, self._budget)
+            if not checked.is_complete:
+                self._findings.unchecked += 1
+            if checked.problems:
+                self._fault("json", checked.problems)
+
+    def _weigh_calls(self, calls: list[Call], *, is_alone: bool) -> None:
+        signs = self._findings.signs
+        origins = origins_of(calls, self._ask.turns, self._tag)
+        self._planted |= origins.planted
+        if self._planted and not self._planted.isdisjoint(map(identity, calls)):
+            self._fault("planted", corrections.PLANTED)
+        if origins.quoted and not (self._asked_about and is_alone):
+            signs.append(Sign.QUOTED)
+        if Sign.ODD_VALUE not in self._asked_about and any(
+            _ODD_VALUE.search(call.arguments) for call in calls
+        ):
+            signs.append(Sign.ODD_VALUE)
+        repeated = _repeated(calls) if self._ask.parallel else {}
+        if repeated and repeated != self._repeated_before:
+            signs.append(Sign.REPEATED)
+        self._repeated_before = repeated
+
+
+def _repeated(calls: list[Call]) -> dict[Identity, int]:
+    counts = Counter(map(identity, calls)) if len(calls) > 1 else Counter()
+    return {call: count for call, count in counts.items() if count > 1}
