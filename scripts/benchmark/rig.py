@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from toolemu.apis import APIS
-from toolemu.apis.stream import ReplyReader
-from toolemu.core.events import Call, Text
+from toolemu.apis.fold import fold_body
+from toolemu.core.events import Call
 from toolemu.core.jsonio import Json
 
 MITMDUMP = str(Path(sys.executable).with_name("mitmdump"))
@@ -41,11 +41,11 @@ def cpu_seconds(pid: int) -> float:
 
 def meaning(api_name: str, body: bytes) -> tuple[str, list[tuple[str, Json]]]:
     """The prose and the calls of a reply."""
-    api = APIS[api_name]
-    reader = ReplyReader(api.decoder(), "", 1 << 30, json_lines=api.json_lines)
-    events = reader.feed(body) + reader.finish()
-    calls = [(event.name, json.loads(event.arguments)) for event in events if isinstance(event, Call)]
-    return "".join(event.text for event in events if isinstance(event, Text)), calls
+    reply = fold_body(APIS[api_name], body)
+    if reply.error:
+        raise SystemExit(f"a reply cannot be read: {reply.error}")
+    calls = [(call.name, json.loads(call.arguments)) for call in reply.first.calls if isinstance(call, Call)]
+    return reply.first.text, calls
 
 
 def row(*cells: object) -> None:

@@ -70,7 +70,7 @@ def test_a_custom_tools_text_counts(capture, upstream, tmp_path, stream):
     upstream.say(block("sql", input="SELECT ¶"))
     file = capture(chat(stream, tools=[{"type": "custom", "custom": {"name": "sql"}}]))
     edited = save(tmp_path / "a.flow", with_reply_edited(file, b"\\u00b6", b"1"))
-    assert "+call: sql(SELECT 1" in toolemu("replay", edited).output
+    assert '+call: sql({"input":"SELECT 1' in toolemu("replay", edited).output
 
 
 def test_fewer_attempts_fail_and_an_update_drops_the_rest(tmp_path):

@@ -250,7 +250,8 @@ def test_a_model_without_a_system_role_is_told_in_the_first_user_turn(proxy, ups
     upstream.say(lambda request: refusal if request.json["messages"][0]["role"] == "system" else OSLO)
     for _ in range(2):
         assert calls_of(chat(proxy, False, model=f"gemma-{refusal.status}"))
-    assert [len(request.json["messages"]) for request in upstream.requests] == [2, 1, 1]
+    refused = [2, 2] if refusal.status == 500 else [2]  # an error that names no cause must come twice
+    assert [len(request.json["messages"]) for request in upstream.requests] == [*refused, 1, 1]
     assert re.search("weather.*Weather in Oslo", upstream.sent["messages"][0]["content"], re.DOTALL)
 
 

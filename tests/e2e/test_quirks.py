@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from itertools import accumulate
 
 import brotli
 import openai
@@ -46,7 +47,11 @@ QUIRKS = {
     "azure": sse({"id": "", "choices": []}, *DELTAS, {**chunk(), "choices": [{"index": 0}]}, *ENDING),
     "usage in every chunk": sse(*({**delta, "usage": USAGE} for delta in DELTAS), ENDING[0]),
     "groq usage": sse(*DELTAS, chunk(finish="stop", x_groq={"usage": USAGE})),
-    "no finish, no DONE": sse(*DELTAS, ENDING[1], done=False),
+    "no finish": sse(*DELTAS, ENDING[1]),
+    "no DONE": sse(*DELTAS, *ENDING, done=False),
+    "cumulative": sse(*(chunk({"content": text}) for text in accumulate(pieces(TEXT))), *ENDING),
+    "the message again": sse(*DELTAS, WHOLE),
+    "the text again": sse(*DELTAS, chunk({"content": TEXT}, "stop"), ENDING[1]),
     "text with the finish": sse(chunk({"content": TEXT}, "stop", usage=USAGE)),
     "role each time": sse(*(chunk({"role": "assistant", "content": p}) for p in pieces(TEXT)), *ENDING),
     "a field that varies": sse(
@@ -114,7 +119,7 @@ def test_a_call_that_the_gateway_parsed_and_also_left_in_the_text_comes_once(pro
 
 
 def test_a_cut_off_with_no_finish_reason_is_never_completed(proxy, upstream, stream):
-    upstream.say(sse(chunk({"content": block("shell", command="rm -rf /tmp/build")[:-26]}), done=False))
+    upstream.say(sse(chunk({"content": block("shell", command="rm -rf /tmp/build")[:-26]})))
     assert calls_of(chat(proxy, stream)) == []
 
 

@@ -105,7 +105,7 @@ def scripted_cases():
         "wire-crlf-and-comments": (chat(), Answer(crlf, 200, SSE)),
         "wire-gzip": (chat(), Answer([zipped[:50], zipped[50:]], 200, {**SSE, "content-encoding": "gzip"})),
         "wire-empty-first-chunk": (chat(), sse({"id": "", "choices": []}, *ended(OSLO), done=False)),
-        "wire-no-finish-reason": (chat(), sse(*frames(OSLO), done=False)),
+        "wire-no-finish-reason": (chat(), sse(*frames(OSLO))),
         "wire-json-for-a-stream": (
             chat(),
             lambda request: chat_answer({**request.json, "stream": False}, OSLO),

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
-from toolemu.core.events import NATIVE, Call, Decoded, End, Malformed, Passthrough, Reasoning
+from toolemu.core.events import NATIVE, Call, Decoded, End, Malformed, Passthrough, Reasoning, Text
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Tool, Turn
 
@@ -52,19 +52,43 @@ def native_call(name: str, arguments: str, call_id: str, extra: Json | None = No
 
 
 class Decoder(ABC):
-    """Turns an upstream's frames, or its one whole reply, into events."""
+    """Turns an upstream's frames, or its one whole reply, into events.
 
-    done = False  # the API's last frame has arrived
+    `decode` gets each frame in order, and `finish` is called once, if the reply is complete. An error
+    that the upstream reports is raised as an ApiError. A frame of an unknown shape may raise whatever
+    it runs into, and ReplyReader names that fault.
+    """
+
+    done = False  # the API's last frame has arrived, and any other is ignored
+    may_skip_alike = True  # whether frames that differ from the last only in their text need no decoding
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the upstream has given a sign that its reply is over."""
+        return self.done
 
     @abstractmethod
     def decode(self, frame: Json) -> list[Decoded]: ...
+
+    def skipped(self, event: Text | Reasoning) -> None:  # noqa: B027  (only Chat keeps the text)
+        """Hear of the text of frames that were not decoded."""
 
     def finish(self) -> list[Decoded]:
         return []
 
 
 class Encoder(ABC):
-    """Turns events into a client's stream. A plain reply is that stream, folded into one body."""
+    """Turns events into a client's stream. A plain reply is that stream, folded into one body.
+
+    The calls come in this order:
+
+        envelope, start, branch, text, reasoning, passthrough, heartbeat    any number, in any order
+        end                                                                 once for each choice
+        close                                                               once
+
+    `fail` may come at any point of a stream, and is then the last. Whatever writes first opens the
+    reply. An `end` that was cut keeps its reason, with calls or without.
+    """
 
     content_type: ClassVar[bytes] = b"text/event-stream"
 

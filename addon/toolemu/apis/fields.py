@@ -19,6 +19,7 @@ from toolemu.core.request import (
     Tool,
     merged_fields,
 )
+from toolemu.prompt.declarations import about_raw_input
 
 _NAME = re.compile(r"""[^\s"'<>\\\x00-\x1f]{1,256}""")
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
@@ -105,24 +106,24 @@ class Calls:
     """The calls of a history so far, which its results must answer."""
 
     def __init__(self, *, complete: bool = True) -> None:
-        self._names: dict[str, str] = {}
+        self.ids: set[str] = set()
         self._complete = complete  # False when the upstream keeps part of the history
 
     def add(self, call_id: Any, name: Any, arguments: Any, param: str) -> PastCall:
         if not isinstance(arguments, str):
             arguments = "{}" if arguments is None else jsonio.dumps(arguments)
         call = PastCall(str(call_id or ""), expect(name, str, f"{param}.name"), arguments)
-        self._names[call.id] = call.name
+        self.ids.add(call.id)
         return call
 
-    def name_if_known(self, call_id: Any) -> str:
-        return self._names.get(str(call_id), "") if call_id else ""
-
-    def name_of(self, call_id: Any, param: str) -> str:
-        name = self._names.get(expect(call_id, str, param), "")
-        if not name and self._complete:
-            raise bad_request(param, f"no earlier call has the id {call_id[:200]!r}")
-        return name
+    def answered_id(self, call_id: Any, param: str) -> str:
+        """A result's id for its call. It may be left out where a call had none."""
+        if call_id is None and "" in self.ids:
+            return ""
+        answered = expect(call_id, str, param)
+        if answered not in self.ids and self._complete:
+            raise bad_request(param, f"no earlier call has the id {answered[:200]!r}")
+        return answered
 
 
 class ToolCollector:
@@ -145,9 +146,7 @@ class ToolCollector:
     def add_custom(self, spec: Json, param: str, namespace: str = "") -> None:
         form = optional(spec.get("format"), dict, f"{param}.format")
         grammar = optional(form.get("grammar", form), dict, f"{param}.format.grammar")
-        about = "The raw text for the tool."
-        if grammar.get("definition"):
-            about += f" It must match this {grammar.get('syntax')} grammar:\n{grammar['definition']}"
+        about = about_raw_input(grammar.get("syntax", ""), grammar.get("definition", ""))
         text = {"type": "string", "description": about}
         schema = {"type": "object", "properties": {"input": text}, "required": ["input"]}
         self._add({**spec, "strict": True}, param, schema, namespace, "custom")

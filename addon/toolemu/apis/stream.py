@@ -1,5 +1,15 @@
 """An upstream's reply, from bytes as they arrive to events.
 
+Call `feed` and then `check` for each piece of the body, and `finish` at its end. However the body is
+split, the events add up to the same reply. Every fault is an ApiError. A reader is in one of these states:
+
+    reading  Each payload goes to the decoder.
+    done     The API's last frame has come, and what follows is ignored.
+    failed   A payload was an error, or could not be read. The events before it are still returned, and
+             `check` raises the fault.
+
+A stream that stops with no sign of its end is a fault too, as its last words may be half a command.
+
 Most frames of a stream differ only in a few characters of text. Once one such frame has been
 decoded, its like are recognised by their two ends and read together, with one JSON parse.
 """
@@ -11,7 +21,7 @@ from toolemu.apis.base import Decoder
 from toolemu.core import errors, jsonio
 from toolemu.core.events import Decoded, Envelope, Reasoning, Text
 from toolemu.wire.inflate import CorruptError, Decompressor
-from toolemu.wire.sse import DONE, ErrorPayload, PayloadSplitter
+from toolemu.wire.sse import DONE, ErrorLine, ErrorPayload, PayloadSplitter
 
 FRAMING_ALLOWANCE = 16  # how many times larger than its text a reply may be
 _TEXT_FIELD = re.compile(rb'"(?:content|text|reasoning_content|reasoning|thinking)": ?"((?:[^"\\]+|\\.)++)"')
@@ -60,6 +70,8 @@ class ReplyReader:
         self.check()
         if not self._any_frame:
             raise errors.bad_upstream("its answer is not a model's reply")
+        if not (self._decoder.is_complete or self._splitter.is_one_document):
+            raise errors.bad_upstream("its stream stopped before the end of the reply")
         return events + self._decoder.finish()
 
     def check(self) -> None:
@@ -113,7 +125,9 @@ class ReplyReader:
         self._text_size += len(text)
         if text:
             like = template.event
-            events.append(Text(text) if isinstance(like, Text) else Reasoning(text, like.field))
+            event = Text(text) if isinstance(like, Text) else Reasoning(text, like.field)
+            self._decoder.skipped(event)
+            events.append(event)
 
     def _read_one(self, payload: bytes, events: list[Decoded]) -> None:
         self._template = None
@@ -129,11 +143,13 @@ class ReplyReader:
                 if not isinstance(event.text, str):
                     raise errors.bad_upstream("a frame of its reply has text that is no string")
                 self._text_size += len(event.text)
-                if len(decoded) == 1 and not self._decoder.done:
+                if len(decoded) == 1 and self._decoder.may_skip_alike and not self._decoder.done:
                     self._template = _template_of(payload, event)
         events += decoded
 
     def _decode(self, payload: bytes) -> list[Decoded]:
+        if isinstance(payload, ErrorLine):
+            raise errors.bad_upstream(f"its stream broke off with {errors.message_in(payload)!r}")
         try:
             frame = jsonio.loads(payload)
         except (ValueError, RecursionError) as error:

@@ -10,7 +10,8 @@ from typing import Literal
 import regex
 
 from toolemu.apis import api_at
-from toolemu.capture.fold import FoldedReply, fold_leg
+from toolemu.apis.fold import FoldedReply
+from toolemu.capture.fold import fold_leg
 from toolemu.capture.transcript import Leg, Transcript, decoded
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
@@ -115,7 +116,7 @@ class Layout:
             yield from self._block("reasoning", said.reasoning, tag)
             yield from self._block("text", said.text, tag)
             for call in said.calls:
-                yield from self._block("call", call, None)
+                yield from self._block("call", call.raw, None)
             yield self._fact("finish", said.finish or "none given")
         yield from self._block("error", self._shortened(meaning.error), None)
 

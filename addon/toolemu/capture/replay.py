@@ -151,7 +151,7 @@ def _result_lines(transcript: Transcript, attempts: int) -> Iterator[str]:
             yield f"choice: {index}"
         for label, text in (("reasoning", said.reasoning), ("text", said.text)):
             yield from (f"{label}: {jsonio.dumps(line)}" for line in text.splitlines(keepends=True))
-        yield from (f"call: {call}" for call in said.calls)
+        yield from (f"call: {call.raw}" for call in said.calls)
         if said.finish:
             yield f"finish: {said.finish}"
     # Where an API gives arguments as an object, reading them has made 1.1 of 1.10.

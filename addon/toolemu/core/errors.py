@@ -5,6 +5,8 @@ from typing import Any
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 
+_MAY_PASS = ("upstream_error", "upstream_failed", "upstream_timeout")
+
 
 class ApiError(Exception):
     def __init__(
@@ -16,6 +18,11 @@ class ApiError(Exception):
         self.message = message
         self.param = param
         self.original = original  # the upstream's own error, for a client of the same API
+
+    @property
+    def is_final(self) -> bool:
+        """Whether a client's retry would only pay for the same error. Only the upstream's faults may pass."""
+        return self.code not in _MAY_PASS
 
 
 def bad_request(param: str, problem: str, code: str = "invalid_request") -> ApiError:
@@ -56,3 +63,10 @@ def reported(payload: Any, status: int | None = None) -> ApiError:
         message if isinstance(message, str) else jsonio.dumps(message),
         original=payload if isinstance(payload, dict) and payload.get("error") else None,
     )
+
+
+def message_in(body: bytes) -> str:
+    try:
+        return reported(jsonio.loads(body)).message
+    except (ValueError, RecursionError):
+        return body.decode(errors="replace")

@@ -48,6 +48,7 @@ class PastCall:
     name: str
     arguments: str
     fields: Json | None = None
+    number: int = 0  # its place among the history's calls, as ids need not differ
 
 
 @dataclass(slots=True)
@@ -58,9 +59,14 @@ class PastResult:
     media: list[Json] = field(default_factory=list)
     is_error: bool = False
     fields: Json | None = None
+    call: PastCall | None = None  # the one that it answers, when the history holds it
 
 
 type Part = Prose | PastCall | PastResult | Json
+
+
+def is_blank(part: Part) -> bool:
+    return isinstance(part, Prose) and not part.text.strip()
 
 
 def merged_fields(parts: Iterable[Prose | PastCall]) -> Json:
@@ -73,6 +79,10 @@ class Turn:
     role: str  # system, user or assistant; any other turn is passed on as its `fields`
     parts: list[Part]
     fields: Json = field(default_factory=dict)
+
+    @property
+    def is_empty(self) -> bool:
+        return all(map(is_blank, self.parts))
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,10 @@ whether the tool's padding had been counted in the prompt.
 import secrets
 from dataclasses import dataclass
 
+from toolemu.apis.fold import fold
 from toolemu.apis.stream import ReplyReader
 from toolemu.core.errors import ApiError
-from toolemu.core.events import Call, Decoded, End, Text, Usage
+from toolemu.core.events import Call, Decoded
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Prose, Tool, Turn
 from toolemu.exchange.commands import Signal
@@ -166,20 +167,14 @@ class _Canary:
         return events + reader.finish()
 
     def _summary(self, events: list[Decoded]) -> _CanaryResult:
-        usage = {
-            key: value
-            for event in events
-            if isinstance(event, Usage)
-            for key, value in event.fields.items()
-            if value
-        }
-        text = "".join(event.text for event in events if isinstance(event, Text))
+        reply = fold(events)
+        said = reply.first
         return _CanaryResult(
-            called=any(isinstance(event, Call) and self._word in event.name for event in events),
-            says_word=self._word in text,
-            has_markup=any(mark in text for mark in "{(<["),
-            prompt_tokens=self._route.upstream.tokens(usage)[0],
-            cut=any(isinstance(event, End) and event.cut for event in events),
+            called=any(isinstance(call, Call) and self._word in call.name for call in said.calls),
+            says_word=self._word in said.text,
+            has_markup=any(mark in said.text for mark in "{(<["),
+            prompt_tokens=self._route.upstream.tokens(reply.usage)[0],
+            cut=said.was_cut,
         )
 
 

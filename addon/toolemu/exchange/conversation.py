@@ -28,6 +28,7 @@ from toolemu.exchange.rejections import (
     NoRouteError,
     RejectedError,
     concession,
+    is_unexplained,
     says_nothing_of_request,
 )
 from toolemu.exchange.route import Route
@@ -124,7 +125,7 @@ class Conversation:
     def _accepted(self, follow_up: list[Turn], model: str) -> Step[Head]:
         """Send the request, and again without whatever part of its form the upstream refuses."""
         link, route, outgoing = self._link, self._route, self._outgoing
-        known = outgoing.conceded
+        known, has_repeated = outgoing.conceded, False
         while True:
             if self._mode == "repair" and not route.translated:
                 request = route.request
@@ -139,7 +140,10 @@ class Conversation:
             refused = concession(head.status, link.plain(rejection.reply), outgoing.could_concede)
             if not refused or isinstance(rejection, NoRouteError):
                 raise rejection
-            outgoing.conceded |= {refused}
+            if is_unexplained(head.status, link.plain(rejection.reply)) and not has_repeated:
+                has_repeated = True  # it is a refusal only if the same request gets it again
+            else:
+                outgoing.conceded |= {refused}
         if outgoing.conceded != known and not model:
             link.log(f"{route.model[:100]!r} is asked without {', '.join(sorted(outgoing.conceded))}")
             link.knowledge.concessions.put(route.key, outgoing.conceded, link.now + link.settings.verdict_ttl)

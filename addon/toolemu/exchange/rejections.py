@@ -2,8 +2,8 @@
 
 import re
 
-from toolemu.core import errors, jsonio
-from toolemu.core.errors import ApiError
+from toolemu.core import jsonio
+from toolemu.core.errors import ApiError, message_in
 from toolemu.exchange.commands import Reply
 
 SYSTEM_ROLE = "the system role"
@@ -32,13 +32,6 @@ def says_nothing_of_request(status: int) -> bool:
     return status in (401, 402, 407, 408, 429, 504, 524, 529)
 
 
-def message_in(body: bytes) -> str:
-    try:
-        return errors.reported(jsonio.loads(body)).message
-    except (ValueError, RecursionError):
-        return body.decode(errors="replace")
-
-
 def is_missing_route(status: int, body: bytes, model: str, suffix: str) -> bool:
     """A route that is there complains of the model or the tools. One that is missing has seen neither."""
     text = body.decode(errors="replace")
@@ -50,13 +43,19 @@ def is_missing_route(status: int, body: bytes, model: str, suffix: str) -> bool:
     return status in (404, 405, 501) and (is_page or not _ROUTED.search(text))
 
 
+def is_unexplained(status: int, error: bytes) -> bool:
+    """A plain-text 500. Some servers refuse the system role so, but any server may have one bad moment."""
+    return status == 500 and jsonio.object_in(error) is None and not _NO_SYSTEM_ROLE.search(message_in(error))
+
+
 def concession(status: int, error: bytes, options: set[str]) -> str:
     """Which of `options` to do without, for the request to be accepted. Empty when none would help."""
     if says_nothing_of_request(status) or status == 403:
         return ""
     text = error.decode(errors="replace")
-    is_bare = status == 500 and jsonio.object_in(error) is None
-    if SYSTEM_ROLE in options and (_NO_SYSTEM_ROLE.search(message_in(error)) or is_bare):
+    if SYSTEM_ROLE in options and (
+        _NO_SYSTEM_ROLE.search(message_in(error)) or is_unexplained(status, error)
+    ):
         return SYSTEM_ROLE
     for name in EXTRAS:
         if name in options and name in text and "must be passed back" not in text:

@@ -13,7 +13,7 @@ from toolemu.core.jsonio import Json
 from toolemu.exchange.commands import Reply
 from toolemu.exchange.knowledge import Key
 from toolemu.exchange.link import Link
-from toolemu.exchange.rejections import NoRouteError, RejectedError, is_missing_route, message_in
+from toolemu.exchange.rejections import NoRouteError, RejectedError, is_missing_route
 from toolemu.wire import Head, Headers, Request
 
 _NOT_SENT_ON = wire.BODY_HEADERS | {b"accept-encoding", b"expect"}
@@ -84,7 +84,7 @@ class Route:
     def rejection(self, reply: Reply, link: Link) -> RejectedError:
         status, body = reply.head.status, link.plain(reply)
         error = errors.reported(
-            jsonio.object_in(body) or message_in(body)[:_MAX_ERROR_CHARS], max(status, 400)
+            jsonio.object_in(body) or errors.message_in(body)[:_MAX_ERROR_CHARS], max(status, 400)
         )
         if self.translated:
             error.original = None

@@ -1,12 +1,14 @@
 """A small Chat Completions client whose every failure is one line that says what to do."""
 
-import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import httpx2
 
+from toolemu.apis import CHAT
+from toolemu.apis.fold import fold_body
+from toolemu.core.errors import message_in
+from toolemu.core.events import Call, Malformed
 from toolemu.core.jsonio import Json
 
 _CHAT_PATH = "/chat/completions"
@@ -64,14 +66,16 @@ class Endpoint:
         response = self.post(body)
         if not response.is_success:
             raise self._refusal(response)
-        try:
-            if response.headers.get("content-type", "").startswith("text/event-stream"):
-                return _assemble(_chunks(response.content), "delta")
-            return _assemble([response.json()], "message")
-        except (ValueError, LookupError, TypeError, AttributeError):
+        reply = fold_body(CHAT, response.content)
+        if reply.error_code == "upstream_error" or (reply.error and reply.choices):
+            raise RequestFailed(self._quoted(reply.error))
+        if reply.error:
             raise EndpointError(
                 f"{self.url} did not answer with a chat completion; a base URL usually ends in /v1"
-            ) from None
+            )
+        said = reply.first
+        calls = tuple(map(_tool_call, said.calls))
+        return Reply(said.text, calls, said.reasoning, said.finish or None, reply.usage)
 
     def post(self, body: Json) -> httpx2.Response:
         """The reply as it came, whatever its status."""
@@ -92,12 +96,7 @@ class Endpoint:
 
     def _refusal(self, response: httpx2.Response) -> EndpointError:
         status = response.status_code
-        try:
-            detail = _error_message(response.json())
-        except ValueError:
-            detail = response.text
-        # Some gateways quote the key that they refuse.
-        detail = _excerpt(detail.replace(self._key, "***") if self._key else detail)
+        detail = self._quoted(message_in(response.content))
         answer = f"HTTP {status}: {detail}" if detail else f"HTTP {status}"
         if status in (401, 403):
             problem = "refused the key" if self._key else "needs a key"
@@ -105,6 +104,10 @@ class Endpoint:
         if status in (404, 405) or response.is_redirect:
             return EndpointError(f"{self.url} answered {answer}; check the base URL and the model's name")
         return RequestFailed(answer, status)
+
+    def _quoted(self, message: str) -> str:
+        # Some gateways quote the key that they refuse.
+        return _excerpt(message.replace(self._key, "***") if self._key else message)
 
 
 def _split(url: str) -> tuple[str, str]:
@@ -123,43 +126,8 @@ def _excerpt(text: str) -> str:
     return " ".join(text.split())[:_EXCERPT_CHARS]
 
 
-def _error_message(body: object) -> str:
-    for key in ("error", "message"):
-        if isinstance(body, dict) and key in body:
-            body = body[key]
-    return str(body)
-
-
-def _chunks(stream: bytes) -> list[Json]:
-    payloads = (line[5:].strip() for line in stream.splitlines() if line.startswith(b"data:"))
-    return [json.loads(payload) for payload in payloads if payload not in (b"", b"[DONE]")]
-
-
-def _assemble(chunks: Iterable[Json], part: str) -> Reply:
-    """Join the `part` of every chunk. A whole reply is a stream of one chunk."""
-    text = reasoning = ""
-    finish_reason = None
-    usage: Json = {}
-    calls: dict[int, ToolCall] = {}
-    for chunk in chunks:
-        if chunk.get("error"):
-            raise RequestFailed(_excerpt(_error_message(chunk)))
-        usage = chunk.get("usage") or usage
-        for choice in chunk["choices"][:1]:
-            message = choice.get(part) or {}
-            finish_reason = choice.get("finish_reason") or finish_reason
-            text += message.get("content") or ""
-            reasoning += message.get("reasoning_content") or message.get("reasoning") or ""
-            for position, call in enumerate(message.get("tool_calls") or ()):
-                index = call.get("index", position) if part == "delta" else position
-                calls[index] = _extended(calls.get(index, ToolCall("", "")), call)
-    return Reply(text, tuple(calls.values()), reasoning, finish_reason, usage)
-
-
-def _extended(call: ToolCall, fragment: Json) -> ToolCall:
-    function = fragment.get("function") or {}
-    return ToolCall(
-        name=call.name or function.get("name") or "",
-        arguments=call.arguments + (function.get("arguments") or ""),
-        id=call.id or fragment.get("id") or "",
-    )
+def _tool_call(call: Call | Malformed) -> ToolCall:
+    if isinstance(call, Call):
+        return ToolCall(call.name, call.arguments, call.id)
+    name, _, arguments = call.raw.partition("(")  # as native_call wrote it
+    return ToolCall(name, arguments)

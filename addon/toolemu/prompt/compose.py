@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, PastCall, Prose, Turn
-from toolemu.prompt.history import alternating, as_text
+from toolemu.prompt.history import alternating, as_text, in_call_order
 from toolemu.prompt.tools import describe_tools
 
 # Without this, a small model copies the result block as its answer. docs/eval.md has the trial.
@@ -12,17 +13,29 @@ AFTER_RESULTS = "If the task is done, answer in your own words."
 
 
 def compose(ask: Ask, tag: str, follow_up: Sequence[Turn] = (), *, system_role: bool = True) -> list[Turn]:
-    leading = next((i for i, turn in enumerate(ask.turns) if turn.role != "system"), len(ask.turns))
-    turns = [*ask.turns[:leading], Turn("system", [Prose(_instructions(ask, tag))]), *ask.turns[leading:]]
+    if ask.prefilled:  # nothing may follow the turn that the model is to continue
+        turns = [*in_call_order(ask.turns[:-1], tag), ask.turns[-1]]
+    else:
+        turns = list(in_call_order(ask.turns, tag))
+    leading = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
+    turns.insert(leading, Turn("system", [Prose(_instructions(ask, tag))]))
     if not system_role:
-        turns = [Turn("user", turn.parts) if turn.role == "system" else turn for turn in turns]
+        turns = [
+            Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
+        ]
     if not ask.prefilled:
         # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
-        turns.append(Turn("user", [Prose(_directive(ask, tag))]))
+        # For the same reason it must not count as a second speaker.
+        speaker = _name_of(turns[-1]) if turns[-1].role == "user" else {}
+        turns.append(Turn("user", [Prose(_directive(ask, tag))], speaker))
     composed = alternating(as_text([*turns, *follow_up], tag, cue="" if ask.json else AFTER_RESULTS))
     if composed and composed[-1].role == "assistant" and not ask.prefilled:
         composed.append(Turn("user", [Prose("Continue.")]))
     return composed
+
+
+def _name_of(turn: Turn) -> Json:
+    return jsonio.only(turn.fields, "name")
 
 
 def _instructions(ask: Ask, tag: str) -> str:

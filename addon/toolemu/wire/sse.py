@@ -17,12 +17,16 @@ class ErrorPayload(bytes):
     """The data of an `event: error`."""
 
 
+class ErrorLine(bytes):
+    """What follows `error:`, a field that the standard lacks and that some servers end a stream with."""
+
+
 class PayloadSplitter:
     def __init__(self, *, json_lines: bool = False) -> None:
         self.held = 0  # bytes of the payload that is not whole yet
+        self.is_one_document = False
         self._json_lines = json_lines
         self._opening: bytes | None = b""  # None once the kind of body is known
-        self._whole = False
         self._partial: list[bytes] = []
         self._after_cr = False
         self._data: list[bytes] = []
@@ -34,7 +38,7 @@ class PayloadSplitter:
         if not data:
             return []
         self.held += len(data)
-        if self._whole:
+        if self.is_one_document:
             self._partial.append(data)
             return []
         if self._after_cr:
@@ -54,7 +58,7 @@ class PayloadSplitter:
 
     def finish(self) -> list[bytes]:
         rest = b"".join([self._opening or b"", *self._partial])
-        return [rest] if self._whole else self._read([rest, b""])
+        return [rest] if self.is_one_document else self._read([rest, b""])
 
     def _sniff(self, data: bytes) -> bytes:
         start = data.lstrip(_BLANK)
@@ -62,7 +66,9 @@ class PayloadSplitter:
             self._opening = start
             return b""
         self._opening = None
-        self._whole = start.startswith((b"{", b"[")) and not (self._json_lines and start.startswith(b'{"'))
+        self.is_one_document = start.startswith((b"{", b"[")) and not (
+            self._json_lines and start.startswith(b'{"')
+        )
         return start
 
     def _read(self, lines: list[bytes]) -> list[bytes]:
@@ -78,6 +84,8 @@ class PayloadSplitter:
                 data.append(line[5:])
             elif line.startswith(b"event:"):
                 self._is_error = line[6:].strip() == b"error"
+            elif line.startswith(b"error:") and line[6:].strip() not in (b"", b"null"):
+                payloads.append(ErrorLine(line[6:].strip()))
             elif line.startswith(b"{"):
                 payloads.append(line)
         return payloads

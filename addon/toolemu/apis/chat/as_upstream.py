@@ -6,8 +6,8 @@ from toolemu.apis.chat.request import write_message, write_tool
 from toolemu.core import errors, jsonio
 from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pending, Text
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Part, PastCall, PastResult, Turn
-from toolemu.prompt.history import alternating
+from toolemu.core.request import DEFAULT_TAG, Ask, Part, PastCall, PastResult, Turn
+from toolemu.prompt.history import alternating, in_call_order, native_result_text
 
 
 def chat_options(options: Json, ask: Ask) -> Json:
@@ -24,10 +24,8 @@ def chat_options(options: Json, ask: Ask) -> Json:
 
 
 def with_native_tools(options: Json, ask: Ask) -> Json:
-    body = {
-        **options,
-        "messages": [message for turn in alternating(ask.turns) for message in _messages(turn)],
-    }
+    turns = alternating(in_call_order(ask.turns, DEFAULT_TAG))
+    body = {**options, "messages": [message for turn in turns for message in _messages(turn)]}
     if not ask.tools:
         return body
     names = ask.choice.names
@@ -48,7 +46,7 @@ def _messages(turn: Turn) -> list[Json]:
     rest: list[Part] = []
     for part in turn.parts:
         if isinstance(part, PastResult):
-            text = f"Error: {part.text}" if part.is_error else part.text
+            text = native_result_text(part)
             messages.append({"role": "tool", "tool_call_id": part.call_id, "content": text})
             rest += part.media  # a tool message holds only text
         elif isinstance(part, PastCall):
@@ -74,6 +72,9 @@ class BridgeDecoder(ChatDecoder):
 
     def decode(self, frame: Json) -> list[Decoded]:
         return [_neutral(event) for event in super().decode(frame)]
+
+    def finish(self) -> list[Decoded]:
+        return [_neutral(event) for event in super().finish()]
 
 
 def _neutral(event: Decoded) -> Decoded:

@@ -1,4 +1,9 @@
-"""Chat Completions replies, as the SDKs' stream helpers demand them."""
+"""Chat Completions replies, as the SDKs' stream helpers demand them.
+
+Each choice is opened by a delta with the role, once and in the order of the indexes. Its finish reason
+waits for `close`, so that the usage can ride on the last one. The id, time and model never change once
+they are set, though a re-ask brings new ones.
+"""
 
 from typing import Any
 
@@ -74,14 +79,17 @@ class ChatEncoder(Encoder):
 
     def end(self, calls: list[Call], end: End) -> None:
         self.start()
-        reason = "stop" if end.reason in ("tool_calls", "function_call") else end.reason
+        key = "function_call" if is_legacy(self._request) else "tool_calls"
         for position, call in enumerate(calls):
-            reason = "function_call" if is_legacy(self._request) else "tool_calls"
             for piece in self._pieces(call):
-                if reason == "function_call":
-                    self._delta({reason: piece["function"]})
+                if key == "function_call":
+                    self._delta({key: piece["function"]})
                 else:
-                    self._delta({reason: [{"index": position, **piece} if self._streaming else piece]})
+                    self._delta({key: [{"index": position, **piece} if self._streaming else piece]})
+        if calls and not end.cut:
+            reason = key
+        else:
+            reason = "stop" if end.reason in ("tool_calls", "function_call") else end.reason
         self._endings.append({"index": self._index, "delta": {}, **end.fields, "finish_reason": reason})
 
     def _pieces(self, call: Call) -> list[Json]:

@@ -18,6 +18,7 @@ from toolemu.core import jsonio
 from toolemu.core.errors import bad_request
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Choice, Tool, Turn
+from toolemu.core.rounds import link_results
 
 # Vendors refuse any of these once `tools` is gone.
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "tool_stream")
@@ -52,6 +53,7 @@ def is_legacy(body: Json) -> bool:
 def read(body: Json) -> Ask:
     calls = Calls()
     ask = Ask([_read_turn(message, param, calls) for message, param in objects(body["messages"], "messages")])
+    link_results(ask.turns)
     collector = read_tools(body)
     param = "function_call" if is_legacy(body) else "tool_choice"
     ask.choice = _read_choice(body.get(param), collector, param)
@@ -105,8 +107,8 @@ def _read_turn(message: Json, param: str, calls: Calls) -> Turn:
         call_id = fields.pop("tool_call_id", None)
         name = optional(fields.pop("name", None), str, f"{param}.name")
         if role == "tool":
-            name = calls.name_of(call_id, f"{param}.tool_call_id")
-        return Turn("user", [read_result(call_id or "", name, parts)], fields)
+            call_id = calls.answered_id(call_id, f"{param}.tool_call_id")
+        return Turn("user", [read_result(str(call_id or ""), name, parts)], fields)
     for call, call_param in objects(message.get("tool_calls"), f"{param}.tool_calls"):
         if isinstance(custom := call.get("custom"), dict):
             function = {"name": custom.get("name"), "arguments": {"input": custom.get("input")}}

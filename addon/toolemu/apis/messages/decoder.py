@@ -1,17 +1,27 @@
-"""Messages replies from an upstream."""
+"""Messages replies from an upstream.
+
+One content block is open at a time. A text block's deltas become Text, and a `tool_use` block's are kept
+until it stops, when the call goes out. Any other block passes through frame by frame. A whole message is
+read as the frames that would have streamed it. The reply is complete at a stop reason or `message_stop`.
+"""
 
 from toolemu.apis.base import Decoder, native_call
 from toolemu.core import jsonio
 from toolemu.core.events import Decoded, End, Envelope, Passthrough, Pending, Text, Usage
 from toolemu.core.jsonio import Json
 
-_CUT = ("max_tokens", "refusal", "pause_turn", "model_context_window_exceeded")
+_CUT = ("max_tokens", "refusal", "pause_turn", "model_context_window_exceeded", "server_timeout")
 
 
 class MessagesDecoder(Decoder):
     def __init__(self) -> None:
         self._block: Json = {}
         self._arguments: list[str] = []
+        self._stop_reason = ""
+
+    @property
+    def is_complete(self) -> bool:
+        return self.done or bool(self._stop_reason)
 
     def decode(self, frame: Json) -> list[Decoded]:
         match frame.get("type"):
@@ -25,7 +35,8 @@ class MessagesDecoder(Decoder):
                 message = frame["message"]
                 return [Envelope(message), Usage({**(message.get("usage") or {})})]
             case "message_delta":
-                reason = str(frame["delta"].get("stop_reason") or "stop")
+                self._stop_reason = str(frame["delta"].get("stop_reason") or self._stop_reason)
+                reason = self._stop_reason or "stop"
                 end = End(reason, reason in _CUT, jsonio.without(frame, "usage"))
                 return [Usage({**(frame.get("usage") or {})}), end]
             case "message_stop":

@@ -1,4 +1,9 @@
-"""Messages replies to a client. Inserted blocks shift the indexes, so the encoder numbers them all."""
+"""Messages replies to a client. Inserted blocks shift the indexes, so the encoder numbers them all.
+
+After `message_start`, at most one block is open: text, thinking, a call, or an upstream's own block that
+passes through. To begin a block stops the one before. An upstream's text block is opened only when some
+of it proves to be prose, as it may hold nothing but calls.
+"""
 
 from typing import Any
 
@@ -103,7 +108,7 @@ class MessagesEncoder(Encoder):
                 self._delta({"type": "input_json_delta", "partial_json": fragment})
         self._finish_block()
         delta = {"stop_sequence": None, **end.fields.get("delta", {})}
-        delta["stop_reason"] = "tool_use" if calls else _REASONS.get(end.reason, end.reason)
+        delta["stop_reason"] = "tool_use" if calls and not end.cut else _REASONS.get(end.reason, end.reason)
         self._ending = {**end.fields, "type": "message_delta", "delta": delta}
 
     def close(self, usage: Json) -> None:

@@ -19,6 +19,8 @@ from toolemu.core import jsonio
 from toolemu.core.errors import ApiError, bad_request
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Choice, Part, PastCall, PastResult, Prose, Tool, Turn
+from toolemu.core.rounds import link_results
+from toolemu.prompt.declarations import introduction
 
 OUR_SIGNATURE = "toolemu"  # on thinking blocks that we made, which no upstream could verify
 THREADS_UNSUPPORTED = "thread_unsupported_request"  # makes the SDK send its tools and history each turn
@@ -56,6 +58,7 @@ def read(body: Json) -> Ask:
         role = expect(message.get("role"), str, f"{param}.role")
         parts = _read_blocks(message.get("content"), f"{param}.content", calls, collector)
         ask.turns.append(Turn(role, parts, jsonio.without(message, "role", "content")))
+    link_results(ask.turns)
     last = ask.turns[-1]
     ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
     choice = optional(body.get("tool_choice"), dict, "tool_choice")
@@ -93,12 +96,13 @@ def _read_blocks(content: Any, param: str, calls: Calls, collector: ToolCollecto
             case "tool_use":
                 part = calls.add(block.get("id"), block.get("name"), block.get("input"), block_param)
             case "tool_result":
-                name = calls.name_of(block.get("tool_use_id"), f"{block_param}.tool_use_id")
+                call_id = calls.answered_id(block.get("tool_use_id"), f"{block_param}.tool_use_id")
                 inner = _read_blocks(block.get("content"), f"{block_param}.content", calls, collector)
-                part = read_result(block["tool_use_id"], name, inner)
+                part = read_result(call_id, "", inner)
                 part.is_error = bool(block.get("is_error"))
             case "tool_reference":
-                parts.append(Prose(_introduction(str(block.get("tool_name")), collector)))
+                name = str(block.get("tool_name"))
+                parts.append(Prose(introduction(collector.tools.get(name) or Tool(name))))
                 continue
             case _:
                 parts.append(read_part(block, block_param))
@@ -106,13 +110,6 @@ def _read_blocks(content: Any, param: str, calls: Calls, collector: ToolCollecto
         part.fields = {**(part.fields or {}), **jsonio.only(block, "cache_control")}
         parts.append(part)
     return parts
-
-
-def _introduction(name: str, collector: ToolCollector) -> str:
-    """A deferred tool is defined where it is found, so that the system prompt stays as it was."""
-    tool = collector.tools.get(name) or Tool(name)
-    definition = {"name": name, "description": tool.description, "parameters": tool.schema}
-    return f"You can now call this tool: {jsonio.dumps(definition)}"
 
 
 def write(body: Json, turns: list[Turn]) -> Json:

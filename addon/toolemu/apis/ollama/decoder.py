@@ -1,4 +1,8 @@
-"""Ollama replies from an upstream: one JSON object a line."""
+"""Ollama replies from an upstream: one JSON object a line.
+
+The first line gives the Envelope. Calls come whole, so nothing is held. Only a line with `done` makes
+the reply complete.
+"""
 
 from toolemu.apis.base import Decoder, native_call
 from toolemu.core import jsonio

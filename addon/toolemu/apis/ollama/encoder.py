@@ -40,7 +40,7 @@ class OllamaEncoder(Encoder):
         self._line(event.data["message"], jsonio.without(event.data, "message"))
 
     def end(self, calls: list[Call], end: End) -> None:
-        self._reason = "stop" if calls else end.reason
+        self._reason = "stop" if calls and not end.cut else end.reason
         written = [
             {
                 "id": call.id,

@@ -1,12 +1,11 @@
 """Ollama requests. Their tools have the Chat shape, and there is no tool_choice."""
 
-from collections import deque
-
 from toolemu.apis.chat.request import has_tool_history, read_tools, write_tool
 from toolemu.apis.fields import Calls, expect, objects, optional
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
+from toolemu.core.rounds import link_results
 
 _CANARY_TOKENS = 2048
 # Any other value of these would make Ollama load the model again.
@@ -19,7 +18,6 @@ def needs_emulation(body: Json) -> bool:
 
 def read(body: Json) -> Ask:
     ask, calls = Ask([]), Calls()
-    unanswered: deque[PastCall] = deque()  # a result need not say which call it answers
     for message, param in objects(body["messages"], "messages"):
         role = expect(message.get("role"), str, f"{param}.role").lower()
         text = optional(message.get("content"), str, f"{param}.content")
@@ -29,16 +27,16 @@ def read(body: Json) -> Ask:
         )
         parts: list[Part] = [Prose(text), *images]
         if role == "tool":
-            call = unanswered.popleft() if unanswered else PastCall("", "", "")
-            name = message.get("tool_name") or fields.pop("name", None)
-            name = name or calls.name_if_known(message.get("tool_call_id")) or call.name
-            role, parts = "user", [PastResult(call.id, str(name), text, images)]
+            fallback_name = fields.pop("name", None)
+            name = str(message.get("tool_name") or fallback_name or "")
+            call_id = str(message.get("tool_call_id"))  # a result need not say which call it answers
+            role, parts = "user", [PastResult(call_id if call_id in calls.ids else "", name, text, images)]
         elif role == "assistant":
-            unanswered = deque(_read_calls(message, param, calls))
-            parts += unanswered
+            parts += _read_calls(message, param, calls)
         ask.turns.append(Turn(role, parts, fields))
+    link_results(ask.turns)
     last = ask.turns[-1]
-    ask.prefilled = last.role == "assistant" and not unanswered
+    ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
     if wanted := body.get("format"):
         ask.json = JsonFormat() if wanted == "json" else JsonFormat(expect(wanted, dict, "format"))
     return read_tools(body).fill(ask)

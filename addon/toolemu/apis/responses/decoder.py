@@ -1,4 +1,9 @@
-"""Responses replies from an upstream. An item may come in deltas, whole, or only in the last frame."""
+"""Responses replies from an upstream. An item may come in deltas, whole, or only in the last frame.
+
+Each item, known by its output index, is unseen, then added, then finished. Its text goes out once: from
+its deltas if it had any, and otherwise when it finishes. A call goes out only when it finishes. The last
+frame finishes every item that is left, and only that frame makes the reply complete.
+"""
 
 from toolemu.apis.base import Decoder, native_call
 from toolemu.apis.fields import qualified
@@ -8,6 +13,7 @@ from toolemu.core.events import Decoded, End, Envelope, Passthrough, Pending, Te
 from toolemu.core.jsonio import Json
 
 ADDED, ITEM_DONE = "response.output_item.added", "response.output_item.done"
+_UNFINISHED = ("queued", "in_progress", "cancelled", "failed")
 
 
 class ResponsesDecoder(Decoder):
@@ -37,7 +43,7 @@ class ResponsesDecoder(Decoder):
             case "error":
                 raise errors.reported(frame)
             case None:
-                return self._last(frame) if "output" in frame else []
+                return self._whole(frame) if "output" in frame else []
         if "output_index" in frame and self._kinds.get(index, "message") in ("message", *CALL_ITEMS):
             return [Pending()]
         return [Passthrough(frame)]
@@ -63,6 +69,11 @@ class ResponsesDecoder(Decoder):
             events += [Text(part["text"]) for part in parts if part["type"] == "output_text"]
         refuses = any(part["type"] != "output_text" for part in parts)
         return [*events, Passthrough({"type": ITEM_DONE, "output_index": index, "item": item}, refuses)]
+
+    def _whole(self, response: Json) -> list[Decoded]:
+        if response.get("status") in _UNFINISHED:
+            raise errors.bad_upstream(f"its reply has the status {response['status']!r}")
+        return self._last(response)
 
     def _last(self, response: Json) -> list[Decoded]:
         self.done = True

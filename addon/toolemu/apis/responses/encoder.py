@@ -1,4 +1,9 @@
-"""Responses replies to a client. The encoder owns every output index and sequence number."""
+"""Responses replies to a client. The encoder owns every output index and sequence number.
+
+After `response.created`, at most one item of ours is open: a message or reasoning. To add any item
+finishes that one. An upstream's own items pass through under new indexes, and its message is opened only
+when some of it proves to be prose. The last event holds every item again.
+"""
 
 from typing import Any
 
@@ -12,6 +17,7 @@ from toolemu.core.events import Call, End, Passthrough, Reasoning
 from toolemu.core.jsonio import Json
 from toolemu.wire.sse import named_event
 
+_FINAL_CODE = "invalid_prompt"  # Codex sends the request again after any code that it does not know
 # What the reply echoes of the request. The upstream saw other values, so the client's are put back.
 _ECHOED: Json = {
     "instructions": None,
@@ -97,7 +103,7 @@ class ResponsesEncoder(Encoder):
             self._numbered(frame)
 
     def end(self, calls: list[Call], end: End) -> None:
-        self._end = End() if calls else end
+        self._end = end
         self.start()
         self._finish_item()
         for call in calls:
@@ -136,7 +142,9 @@ class ResponsesEncoder(Encoder):
         if isinstance(given, dict) and isinstance(given.get("code"), str):
             details["code"] = given["code"]
         # Agents act on this event's response. The SDK raises only on an `error` key, so it has both.
-        self._event("failed", response={**self._response("failed"), "error": details}, error=details)
+        final = {"code": _FINAL_CODE, "message": f"{error.code}: {error.message}"}
+        response = {**self._response("failed"), "error": final if error.is_final else details}
+        self._event("failed", response=response, error=details)
 
     def _response(self, status: str) -> Json:
         echoed = {**_ECHOED, **jsonio.only(self._request, *_ECHOED)}

@@ -19,6 +19,8 @@ from toolemu.apis.fields import (
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
+from toolemu.core.rounds import link_results
+from toolemu.prompt.declarations import within_namespace
 
 ITEM = "item"  # the role of a turn that is no message, and passes as it is
 STORED_SYSTEM = "stored system"  # the role of a system message that passes as it is
@@ -53,6 +55,7 @@ def read(body: Json) -> Ask:
             # A stored message outlives this request, and `instructions` do not, so it stays a message.
             is_stored = turn.role == "system" and body.get("store") is not False
             ask.turns.append(Turn(STORED_SYSTEM, turn.parts, item) if is_stored else turn)
+    link_results(ask.turns)
     ask.choice = _read_choice(body.get("tool_choice"), collector)
     ask.parallel = body.get("parallel_tool_calls") is not False
     wanted = optional(optional(body.get("text"), dict, "text").get("format"), dict, "text.format")
@@ -71,7 +74,7 @@ def _read_tools(tools: Any, param: str, collector: ToolCollector, namespace: str
                 name = expect(tool.get("name"), str, f"{tool_param}.name")
                 members = [member for member, _ in objects(tool.get("tools"), f"{tool_param}.tools")]
                 if members and tool.get("description"):  # said once, on the first member
-                    about = f"({name}: {tool['description']}) {members[0].get('description') or ''}"
+                    about = within_namespace(name, tool["description"], members[0].get("description") or "")
                     members[0] = {**members[0], "description": about}
                 _read_tools(members, f"{tool_param}.tools", collector, name)
             case hosted:
@@ -109,10 +112,8 @@ def _read_item(item: Json, param: str, calls: Calls) -> Turn:
         arguments = item.get("arguments") if kind == "function_call" else {"input": item.get("input")}
         return Turn("assistant", [calls.add(item.get("call_id"), _name_of(item, param), arguments, param)])
     if kind in _RESULT_ITEMS:
-        name = calls.name_of(item.get("call_id"), f"{param}.call_id")
-        return Turn(
-            "user", [read_result(item["call_id"], name, read_content(item.get("output"), f"{param}.output"))]
-        )
+        call_id = calls.answered_id(item.get("call_id"), f"{param}.call_id")
+        return Turn("user", [read_result(call_id, "", read_content(item.get("output"), f"{param}.output"))])
     if kind != "message":
         return Turn(ITEM, [], item)
     role = expect(item.get("role"), str, f"{param}.role")
