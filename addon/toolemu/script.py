@@ -1,3 +1,3 @@
-from toolemu.proxy.addon import ADDON
+from toolemu.proxy.loading import load_addons
 
-addons = [ADDON]
+addons = load_addons()

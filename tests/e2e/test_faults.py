@@ -1,5 +1,6 @@
 """Each fault ends in a clear error or a whole reply, never a partial call, and closes the upstream."""
 
+import functools
 import gzip
 import itertools
 import json
@@ -8,6 +9,7 @@ import resource
 import shutil
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import brotli
@@ -32,12 +34,18 @@ MIB = 1 << 20
 @pytest.fixture
 def strict(proxy_with):
     """Tight limits, and a cap on memory that any of these inputs would pass if it were held."""
-    limits = {"timeout": 2, "heartbeat": 0.05, "max_reply_bytes": MIB, "max_request_bytes": MIB}
+    limits = {"heartbeat": 0.05, "max_reply_bytes": MIB, "max_request_bytes": MIB}
     proxy = proxy_with(mode="emulate", **limits)
     if hasattr(resource, "prlimit"):
         cap = psutil.Process(proxy.process.pid).memory_info().data + 150 * MIB
         resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (cap, resource.RLIM_INFINITY))
     return proxy
+
+
+@pytest.fixture
+def impatient(proxy_with):
+    """Only for tests that must end in a timeout, as a busy machine can cause one in any other."""
+    return proxy_with(mode="emulate", timeout=2, heartbeat=0.05)
 
 
 def error_of(response):
@@ -55,7 +63,8 @@ def compressed(encoding, body):
 
 
 def bomb(encoding, compress):
-    return lambda _: compressed(encoding, compress(b"data: " + bytes(200 * MIB)))
+    body = functools.cache(lambda: compress(b"data: " + bytes(200 * MIB)))
+    return lambda _: compressed(encoding, body())
 
 
 @pytest.mark.parametrize(
@@ -99,13 +108,13 @@ def test_an_html_error_page_passes_with_its_status(strict, upstream, stream):
     ],
     ids=["stall", "only keep-alives", "endless text", "endless frame"],
 )
-def test_an_upstream_that_never_ends_is_cut_off(strict, upstream, stream, filler, code):
+def test_an_upstream_that_never_ends_is_cut_off(strict, impatient, upstream, stream, filler, code):
     closed = threading.Event()
 
     def reply(request):
         def body():
-            yield WHOLE_CALL
             try:
+                yield WHOLE_CALL
                 for _ in range(2000):
                     yield filler
                     if request.hung_up(0.02 if code == "upstream_timeout" else 0):
@@ -119,15 +128,21 @@ def test_an_upstream_that_never_ends_is_cut_off(strict, upstream, stream, filler
         return Answer(body(), 200, SSE)
 
     upstream.say(reply)
-    assert error_of(post(strict, stream=stream))["code"] == code
+    proxy = impatient if code == "upstream_timeout" else strict
+    assert error_of(post(proxy, stream=stream))["code"] == code
     assert closed.wait(20)
 
 
 def test_an_upstream_that_stays_open_after_its_last_frame_does_not_hold_the_client(proxy, upstream, stream):
-    upstream.say(
-        lambda request: Answer(itertools.chain(sse(WHOLE_CALL).body, map(request.hung_up, [60])), 200, SSE)
-    )
+    hung_up = []
+
+    def body(request):
+        yield from sse(WHOLE_CALL).body
+        hung_up.append(request.hung_up(60))
+
+    upstream.say(lambda request: Answer(body(request), 200, SSE))
     assert calls_of(chat(proxy, stream)) == CALLED
+    assert eventually(lambda: hung_up) == [True]
 
 
 def test_a_relayed_stream_breaks_as_the_upstreams_did(proxy_with, upstream):
@@ -136,7 +151,7 @@ def test_a_relayed_stream_breaks_as_the_upstreams_did(proxy_with, upstream):
         HTTP.post(f"{proxy_with().url}/relayed/v1/responses", json={"model": "m", "input": "Hi"})
 
 
-def test_a_client_that_stops_reading_loses_its_upstream(strict, upstream):
+def test_a_client_that_stops_reading_loses_its_upstream(impatient, upstream):
     closed = threading.Event()
 
     def body():
@@ -146,7 +161,7 @@ def test_a_client_that_stops_reading_loses_its_upstream(strict, upstream):
             closed.set()
 
     upstream.say(lambda _: Answer(body(), 200, SSE))
-    with HTTP.stream("POST", f"{strict.url}/v1/chat/completions", json={**REQUEST, "stream": True}):
+    with HTTP.stream("POST", f"{impatient.url}/v1/chat/completions", json={**REQUEST, "stream": True}):
         assert closed.wait(20)
 
 
@@ -157,8 +172,13 @@ def nested(levels):
 @pytest.mark.parametrize(
     ("content", "headers", "status", "cause"),
     [
-        (lambda: b" " * 2 * MIB, {}, 413, "toolemu_max_request_bytes"),
-        (lambda: itertools.repeat(b" " * MIB, 200), {}, 413, "toolemu_max_request_bytes"),
+        (lambda: b'{"messages": [' + b" " * 2 * MIB, {}, 413, "toolemu_max_request_bytes"),
+        (
+            lambda: itertools.chain([b'{"model": "m",'], itertools.repeat(b" " * MIB, 200)),
+            {},
+            413,
+            "toolemu_max_request_bytes",
+        ),
         (
             lambda: zstandard.compress(bytes(200 * MIB)),
             {"content-encoding": "zstd"},
@@ -284,6 +304,60 @@ def test_a_reload_of_the_script_in_mid_stream(upstream, confdir, tmp_path, edit)
         upstream.say(pausing(reload), OSLO)
         assert [calls_of(chat(proxy, True)) for _ in range(2)] == [CALLED, CALLED]
     assert len(upstream.probes) == 2
+
+
+@pytest.mark.parametrize("after_a_broken_reload", [False, True])
+def test_a_script_that_is_removed_touches_nothing(upstream, confdir, tmp_path, after_a_broken_reload):
+    script = shutil.copy(ROOT / "addon/toolemu.py", tmp_path / "removed.py")
+    options = [
+        "--set",
+        f"confdir={confdir}",
+        "--mode",
+        f"reverse:{upstream.url}",
+        "--listen-host",
+        "127.0.0.1",
+    ]
+    upstream.say(OSLO)
+    with running_proxy(*options, program=(BARE_MITMDUMP, "-s", str(script))) as proxy:
+        assert calls_of(chat(proxy, False)) == CALLED
+        if after_a_broken_reload:
+            script.write_text("syntax error")
+            os.utime(script, (0, script.stat().st_mtime + 5))
+            assert eventually(lambda: "SyntaxError" in proxy.log())
+        script.unlink()
+        assert eventually(lambda: "Un-loading script" in proxy.log())
+        assert (chat(proxy, False).message.content, upstream.sent) == (OSLO, REQUEST)
+        assert eventually(lambda: "<< 200 OK" in proxy.log())  # mitmdump's own default again
+
+
+def test_a_step_of_the_wall_clock_fires_no_deadline(upstream, confdir, tmp_path):
+    (tmp_path / "clock.py").write_text(
+        "import time\n"
+        "from mitmproxy.proxy import server\n"
+        "from types import SimpleNamespace\n"
+        "real = time.time\n"
+        "server.time = SimpleNamespace(time=real)  # mitmproxy's own timeout would fire\n"
+        "def responseheaders(flow): time.time = lambda: real() + 86400\n"
+    )
+    options = [
+        "--set",
+        f"confdir={confdir}",
+        "--set",
+        "toolemu_mode=emulate",
+        "--set",
+        "toolemu_heartbeat=0.05",
+    ]
+    upstream.say(pausing(lambda: time.sleep(0.5)))
+    with running_proxy(*options, "-s", str(tmp_path / "clock.py"), upstream=upstream.url) as proxy:
+        assert calls_of(chat(proxy, True)) == CALLED
+
+
+def test_a_reply_is_dated_by_the_wall_clock(proxy, upstream):
+    upstream.chat_only = True
+    upstream.say(OSLO)
+    before = int(time.time())
+    reply = HTTP.post(f"{proxy.url}/dated/v1/responses", json={"model": "m", "input": "Hi"}).json()
+    assert before <= reply["created_at"] <= time.time()
 
 
 def test_sigterm_in_mid_stream_is_an_error_and_no_call(upstream, confdir):

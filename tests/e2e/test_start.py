@@ -1,28 +1,38 @@
 """Starting up: options, the two scripts, and the installed wheel."""
 
+import ast
 import shutil
 import site
 import subprocess
 import sys
 import venv
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from mitmproxy.exceptions import OptionsError
+from mitmproxy.optmanager import OptManager
 
-from tests.support.clients import calls_of, chat
+from tests.support.clients import calls_of, chat, eventually
 from tests.support.programs import BARE_MITMDUMP, MITMDUMP, ROOT
 from tests.support.replies import block
+from toolemu.core.request import DEFAULT_TAG
+from toolemu.proxy import options
 from toolemu.proxy.launch import running_proxy
 
 
-def run(*command, **options):
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+def run(*command, **how):
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **how)
 
 
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
         ("toolemu_retrys=2", "Did you mean toolemu_retries?"),
+        ("on_failure=error", "Did you mean toolemu_on_failure?"),
+        ("max-rounds=3", "Did you mean toolemu_max_rounds?"),
+        ("tooleum_on_failure=error", "Did you mean toolemu_on_failure?"),
+        ("tool_emu.tag=call", "Did you mean toolemu_tag?"),
         ("toolemu_retries=x", "toolemu_retries: "),
         ("toolemu_heartbeat=-1", "toolemu_heartbeat='-1'"),
         ("toolemu_mode=emulated", "'auto', 'emulate'"),
@@ -36,13 +46,34 @@ def test_a_bad_option_stops_the_start(confdir, setting, message):
     assert result.returncode == 1
     assert message in result.stdout + result.stderr
     assert "Traceback" not in result.stdout + result.stderr
+    assert "toolemu: ready" not in result.stdout
+
+
+def test_other_addons_options_are_theirs(confdir, tmp_path):
+    (tmp_path / "later.py").write_text(
+        "from mitmproxy import ctx\n"
+        "def load(loader): loader.add_option('timeout', int, 0, '')\n"
+        "def running(): print('timeout is', ctx.options.timeout)\n"
+    )
+    settings = [f"confdir={confdir}", "timeout=7", "web_port=1", "other_max_request_bytes=1", "tool_name=x"]
+    arguments = [word for setting in settings for word in ("--set", setting)]
+    with running_proxy(*arguments, "-s", str(tmp_path / "later.py")) as proxy:
+        assert eventually(lambda: "timeout is 7" in proxy.log())
+
+
+def test_set_beats_the_config_file(tmp_path):
+    (tmp_path / "config.yaml").write_text("toolemu_mode: native\n")
+    with running_proxy("--set", f"confdir={tmp_path}", "--set=toolemu_mode=repair") as proxy:
+        assert "in mode repair" in proxy.log()
 
 
 @pytest.mark.parametrize(
     ("meddling", "message"),
     [
-        ("from mitmproxy.proxy.layers import http\ndel http.DropStream", "lacks DropStream"),
-        ("def load(loader): loader.add_option('emudhra', bool, True, '')", "emudhra cannot be used"),
+        ("from mitmproxy.proxy.layers import http\ndel http.DropStream", "http.DropStream. Use"),
+        ("import sys\nsys.modules['pydantic'] = None", "lacks what toolemu needs (import of pydantic"),
+        ("from mitmproxy import version\nversion.VERSION = '11.0.2'", "is version 11.0.2 on Python"),
+        ("import sys\nsys.version_info = (3, 11)", "too old. Install toolemu with Python 3.12"),
     ],
 )
 def test_a_mitmproxy_that_will_not_do_stops_the_start(confdir, tmp_path, meddling, message):
@@ -51,6 +82,24 @@ def test_a_mitmproxy_that_will_not_do_stops_the_start(confdir, tmp_path, meddlin
         BARE_MITMDUMP, "-s", tmp_path / "meddler.py", *MITMDUMP[1:], "-p", "0", "--set", f"confdir={confdir}"
     )
     assert (result.returncode, message in result.stdout + result.stderr) == (1, True)
+    assert "Traceback" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("name", ["emudhra", "emudhra_old"])
+def test_the_compromised_key_is_refused(monkeypatch, name):
+    """These options belong to no master, so no addon of mitmproxy's could act on them."""
+    stand_ins = OptManager()
+    stand_ins.add_option(name, bool, True, "")
+    monkeypatch.setattr(options, "ctx", SimpleNamespace(options=stand_ins))
+    with pytest.raises(OptionsError, match=f"{name} cannot be used"):
+        options.read()
+
+
+def test_what_the_script_imports_first_is_fit_for_an_old_python():
+    for name in ("script.py", "__init__.py", "proxy/__init__.py", "proxy/loading.py"):
+        tree = ast.parse((ROOT / "addon/toolemu" / name).read_text(), feature_version=(3, 8))
+        imported = {node.module for node in tree.body if isinstance(node, ast.ImportFrom)}
+        assert imported <= {"mitmproxy", "toolemu.proxy.loading"}
 
 
 def test_options_as_yaml_reads_them(tmp_path):
@@ -68,12 +117,12 @@ def test_serve_listens_on_loopback_only(proxy):
 
 def test_a_silent_think_outlasts_tcp_timeout(upstream, confdir):
     def reply(request):
-        assert not request.hung_up(2.5)
+        assert not request.hung_up(7)
         return block("weather", city="Oslo")
 
     upstream.say(reply)
     with running_proxy(
-        "--set", f"confdir={confdir}", "--set", "tcp_timeout=1", upstream=upstream.url
+        "--set", f"confdir={confdir}", "--set", "tcp_timeout=6", upstream=upstream.url
     ) as proxy:
         assert calls_of(chat(proxy, False)) == [("weather", {"city": "Oslo"})]
 
@@ -109,7 +158,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path, upstream, confdir):
         "scripted",
         "no way to look that up",
         "[system]",
-        "<function_call>",
+        f"<{DEFAULT_TAG}>",
         '"type": "function"',
         "It is 19",
     ):

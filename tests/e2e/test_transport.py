@@ -1,11 +1,13 @@
 """Each proxy mode and HTTP version, through `mitmdump -s addon/toolemu.py`, with certificate checks on."""
 
 import asyncio
+import json
 import os
 import ssl
 import subprocess
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from types import SimpleNamespace
 
 import httpx2
@@ -14,12 +16,14 @@ import pytest
 from mitmproxy import io
 
 from tests.support.clients import QUESTION, REQUEST, calls_of, chat, eventually, post
-from tests.support.h2_gateway import h2_gateway
+from tests.support.h2_gateway import GoAway, h2_gateway
+from tests.support.h2_reader import shut_window
 from tests.support.programs import MITMDUMP, add_address, free_port
 from tests.support.replies import block, chunk, data
 from tests.support.tls import server_context
 from tests.support.workbench import KEY, toolemu
 from toolemu.lab.gateway import SSE, Answer, ScriptedGateway
+from toolemu.proxy.backlog import Backlog
 from toolemu.proxy.hosts import Hosts
 from toolemu.proxy.launch import running_proxy
 
@@ -129,14 +133,17 @@ def test_a_client_that_leaves_closes_a_quiet_upstream(world, upstream, mode, ver
     assert eventually(lambda: hung_up, 30) == [True]
 
 
+@pytest.mark.parametrize("mode", ["regular", "upstream proxy"])
 @pytest.mark.parametrize("theirs", ["HTTP/1.1", "HTTP/2"])
-def test_the_streams_of_one_http2_client_all_run_at_once(world, upstream, theirs):
-    url, options = route(world, "regular", theirs)
+def test_the_streams_of_one_http2_client_all_run_at_once(world, upstream, mode, theirs):
+    url, options = route(world, mode, theirs)
     together = threading.Barrier(10, timeout=20)
-    upstream.say(lambda request: (together.wait(), request.json["user"])[1])
+    upstream.say("Hello.", lambda request: (together.wait(), request.json["user"])[1])
 
     async def ask_all():
         async with httpx2.AsyncClient(**options, http2=True) as http:
+            # Until it knows that the server speaks HTTP/2, the client opens a connection for each request.
+            assert (await http.post(f"{url}/chat/completions", json=REQUEST)).http_version == "HTTP/2"
             asks = (http.post(f"{url}/chat/completions", json={**REQUEST, "user": str(n)}) for n in range(10))
             return [each.json()["choices"][0]["message"]["content"] for each in await asyncio.gather(*asks)]
 
@@ -152,6 +159,148 @@ def test_other_hosts_are_tunnelled_with_one_hint(world, upstream):
         )
     assert (upstream.sent, upstream.probes) == (REQUEST, [])
     assert proxy.log().count("--set toolemu_hosts=localhost") == 1
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_https_that_is_asked_for_as_a_whole_url_needs_a_listing_too(world, upstream, listed):
+    upstream.say(OSLO)
+    proxy = world.proxy("--set", "toolemu_hosts=localhost") if listed else world.proxy()
+    with closing(HTTPConnection("127.0.0.1", proxy.port, timeout=30)) as client:
+        client.request("POST", f"{world.urls['HTTP/1.1']}/v1/chat/completions", json.dumps(REQUEST))
+        assert (b"tool_calls" in client.getresponse().read(), "tools" in upstream.sent) == (
+            listed,
+            not listed,
+        )
+
+
+@pytest.mark.parametrize(
+    ("mode", "flag", "pattern", "is_bypassed"),
+    [
+        ("reverse", "--allow-hosts", "example", True),
+        ("regular", "--ignore-hosts", "localhost", True),
+        ("regular", "--ignore-hosts", "example", False),
+    ],
+)
+def test_an_option_that_turns_emulation_off_is_logged(world, upstream, mode, flag, pattern, is_bypassed):
+    upstream.say(OSLO)
+    url, arguments = world.urls["HTTP/1.1"], ("--set", "toolemu_hosts=local*", flag, pattern)
+    if mode == "reverse":
+        proxy = world.proxy(*arguments, "--mode", f"reverse:{upstream.url}")
+        post(proxy)
+    else:
+        proxy = world.proxy(*arguments)
+        trust = ssl.create_default_context(cafile=world.authority if is_bypassed else world.proxy_authority)
+        httpx2.post(f"{url}/v1/chat/completions", json=REQUEST, proxy=proxy.url, verify=trust, timeout=30)
+    assert ("tools" in upstream.sent) == is_bypassed
+    assert (f"gets no emulation, because of {flag}" in proxy.log()) == is_bypassed
+
+
+@pytest.mark.parametrize(
+    ("listed", "matched"),
+    [
+        (".example.com", ["example.com", "a.b.example.com"]),
+        ("*.example.com", ["a.b.example.com"]),
+        ("example.com.", ["example.com"]),
+        ("[::1]", ["::1"]),
+    ],
+)
+def test_hosts_as_people_write_them(listed, matched):
+    hosts = ["example.com", "a.b.example.com", "notexample.com", "::1", "1"]
+    assert [host for host in hosts if host in Hosts([listed])] == matched
+
+
+@pytest.mark.parametrize(
+    ("mode", "limit", "piece", "pause"),
+    [
+        ("relay", "max_reply_bytes=1000000", 60_000, 0),
+        ("relay", "timeout=3", 100, 0.05),
+        ("emulate", "timeout=3", 100, 0.05),
+    ],
+)
+def test_an_http2_client_with_a_shut_window_is_dropped(world, upstream, mode, limit, piece, pause):
+    def body(request):
+        try:
+            for _ in range(1000):
+                yield data(chunk({"content": "word " * (piece // 5)}))
+                if request.hung_up(pause):
+                    break
+            else:
+                return
+        except GeneratorExit:  # a write failed
+            pass
+        closed.set()
+
+    closed = threading.Event()
+    upstream.say(lambda request: Answer(body(request), 200, SSE))
+    proxy = world.proxy("--mode", f"reverse:{upstream.url}", "--set", f"toolemu_{limit}")
+    # With no tools, only a request that might need translating is relayed.
+    path, request = (
+        ("/v1/chat/completions", REQUEST) if mode == "emulate" else ("/v1/responses", {"input": "Hi"})
+    )
+    with shut_window(proxy.port, world.proxy_authority, path, {**request, "stream": True}):
+        assert closed.wait(40)
+
+
+@pytest.mark.parametrize(("last_answered", "status"), [(1, 200), (3, 502)])
+def test_a_goaway_that_crosses_a_request_says_whether_to_send_it_again(
+    world, upstream, tmp_path, last_answered, status
+):
+    (tmp_path / "patient.py").write_text(crossing_within(600))
+    url, options = route(world, "reverse", "HTTP/2", "-s", str(tmp_path / "patient.py"))
+    upstream.say("<function_call>{]</function_call>", GoAway(last_answered), OSLO)
+    with httpx2.Client(**options, http2=True) as http:
+        assert http.post(f"{url}/chat/completions", json=REQUEST).status_code == status
+    assert len(upstream.requests) == (3 if status == 200 else 2)
+
+
+def crossing_within(seconds):
+    """A script that sets the time in which a close counts as having crossed a request."""
+    return f"from toolemu.proxy import driver\ndriver._CROSSING_SECONDS = {seconds}\n"
+
+
+def hang_up(request):
+    raise ConnectionResetError
+
+
+def half_a_reply(request):
+    def body():
+        yield b"{"
+        raise ConnectionResetError
+
+    return Answer(body())
+
+
+@pytest.mark.parametrize(
+    ("replies", "seconds", "status", "sent"),
+    [
+        (["<function_call>{]</function_call>", hang_up, OSLO], 600, 200, 3),
+        (["<function_call>{]</function_call>", hang_up, hang_up, OSLO], 600, 502, 3),
+        (["<function_call>{]</function_call>", half_a_reply, OSLO], 600, 502, 2),
+        (["<function_call>{]</function_call>", hang_up, OSLO], 0, 502, 2),
+        ([hang_up, OSLO], 600, 502, 1),
+    ],
+    ids=["kept alive", "only once", "it began to answer", "it closed too late", "a new connection"],
+)
+def test_a_request_is_sent_again_only_if_it_met_a_closed_connection(
+    world, upstream, tmp_path, replies, seconds, status, sent
+):
+    (tmp_path / "crossing.py").write_text(crossing_within(seconds))
+    options = ["--set", "toolemu_mode=emulate", "-s", str(tmp_path / "crossing.py")]
+    upstream.say(*replies)
+    response = post(world.proxy(*options, "--mode", f"reverse:{upstream.url}"))
+    assert (response.status_code, len(upstream.requests)) == (status, sent)
+
+
+def test_a_client_that_reads_slowly_is_kept_until_it_is_too_far_behind():
+    unsent = 0
+    backlog = Backlog(lambda: unsent, max_bytes=1000, max_seconds=10, now=0)
+    for minute in range(1, 21):
+        backlog.add(100)
+        unsent += 50
+        assert not backlog.is_hopeless(minute * 60)
+    backlog.add(250)
+    unsent += 249
+    assert backlog.is_hopeless(20 * 60)
 
 
 def test_vendor_hosts():

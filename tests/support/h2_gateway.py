@@ -4,6 +4,7 @@ import select
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import h2.config
 import h2.connection
@@ -11,6 +12,13 @@ import h2.events
 import h2.exceptions
 
 from toolemu.lab.gateway import Received
+
+
+@dataclass
+class GoAway:
+    """In place of an Answer: end the connection, and name the last stream that was taken up."""
+
+    last_stream_id: int
 
 
 @contextmanager
@@ -71,6 +79,9 @@ class _Connection:
         answer = self._script(
             Received(headers[":method"], headers[":path"], headers, bytes(body), port, reset.wait)
         )
+        if isinstance(answer, GoAway):
+            self._send(self._h2.close_connection, 0, None, answer.last_stream_id)
+            return
         with suppress(h2.exceptions.ProtocolError, OSError):
             self._send(
                 self._h2.send_headers, stream_id, [(":status", str(answer.status)), *answer.headers.items()]

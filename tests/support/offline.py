@@ -13,7 +13,7 @@ from toolemu.wire import Head, Request
 
 def exchange_for(path, body, **settings):
     request = Request("POST", "http://gateway.invalid:80", path, (), json.dumps(body).encode())
-    return open_exchange(request, Settings(**{"mode": "emulate", **settings}), Knowledge(), 0)
+    return open_exchange(request, Settings(**{"mode": "emulate", **settings}), Knowledge(), 0, 0)
 
 
 def run(path, body, script, **settings):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolemu.proxy.chunks import JoinedChunks
+from toolemu.proxy.internals import JoinedChunks
 from toolemu.wire.sse import ErrorPayload, PayloadSplitter
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)

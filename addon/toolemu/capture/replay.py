@@ -100,7 +100,9 @@ def _reopen(recorded: Transcript) -> Exchange:
     settled = {"mode": outcome.mode, "upstream_api": "chat" if outcome.translated else "same"}
     route = Route(request, recorded.client.request_json or {}, APIS[outcome.api], outcome.translated)
     knowledge.concessions.put(route.key, recorded.conceded, float("inf"))
-    exchange = open_exchange(request, recorded.settings.model_copy(update=settled), knowledge, recorded.began)
+    exchange = open_exchange(
+        request, recorded.settings.model_copy(update=settled), knowledge, recorded.began, recorded.began
+    )
     if exchange is None:
         raise FlowFileError("holds a request that toolemu would now pass on untouched")
     return exchange

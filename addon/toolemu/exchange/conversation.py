@@ -56,7 +56,7 @@ class Conversation:
         if link.recording:
             link.recording.conceded = self._outgoing.conceded
         self._streaming = route.client.streams(route.body)
-        self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.now))
+        self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.wall_time))
         self._usage = UsageTotals(route, link.outcome)
         self._headers: wire.Headers = ()
         self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice

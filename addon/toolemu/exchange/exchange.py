@@ -48,7 +48,7 @@ class Exchange:
         self._link.recording = Recording(self.request)
 
     def handle(self, received: Input, now: float) -> list[Command]:
-        """`now` is in seconds since the epoch."""
+        """`now` is in seconds on a monotonic clock."""
         link = self._link
         link.now = now
         if link.recording:

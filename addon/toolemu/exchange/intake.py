@@ -23,13 +23,15 @@ def concerns(target: str) -> bool:
     return api_at(path) is not None or path.endswith(MODELS)
 
 
-def open_exchange(request: Request, settings: Settings, knowledge: Knowledge, now: float) -> Exchange | None:
+def open_exchange(
+    request: Request, settings: Settings, knowledge: Knowledge, now: float, wall_time: float
+) -> Exchange | None:
     """None for a request that passes untouched. Never raises: a failure is an exchange that says so."""
     if settings.is_off or request.is_sealed():
         return None
     api = api_at(request.path)
     link = Link(settings, knowledge, Outcome(api.name if api else "models"))
-    link.now = now
+    link.now, link.wall_time = now, wall_time
     try:
         steps = _steps_for(request, api, link)
     except Exception as error:

@@ -28,7 +28,8 @@ class Link:
         self.outcome = outcome
         self.recording: Recording | None = None
         self.commands: list[Command] = []
-        self.now = 0.0
+        self.now = 0.0  # on a monotonic clock, like every deadline
+        self.wall_time = 0.0  # when the request came, in seconds since the epoch: only for a reply's date
         self.deadline = NEVER
         self.heartbeat_at = NEVER
         self.encoder: Encoder | None = None  # of the stream that we write

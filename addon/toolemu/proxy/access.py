@@ -1,5 +1,6 @@
 """Who may use the proxy, and whose TLS it opens."""
 
+import asyncio
 import ipaddress
 import logging
 
@@ -7,10 +8,12 @@ from mitmproxy import connection, ctx, http, tls
 
 from toolemu.core.printable import printable
 from toolemu.proxy.hosts import Hosts
+from toolemu.proxy.internals import Opening
 
 logger = logging.getLogger("toolemu")
 
 _CAPTURE_MODES = ("transparent", "local", "wireguard", "tun")
+_BYPASS_OPTIONS = ("ignore_hosts", "allow_hosts", "tcp_hosts")
 _MAX_REMEMBERED = 1024
 
 
@@ -52,7 +55,23 @@ class Access:
                 logging.INFO, f"tunnelled {name} untouched. If it serves models: --set toolemu_hosts={name}"
             )
 
+    def watch_for_bypass(self, opening: Opening) -> None:
+        """mitmproxy's own options can pass a model's host through, and then no HTTP hook tells of it."""
+        flags = [f"--{name.replace('_', '-')}" for name in _BYPASS_OPTIONS if getattr(ctx.options, name)]
+        if not flags or not opening.server.address:
+            return
+        host = opening.server.address[0]
+
+        def mention_if_bypassed() -> None:
+            if opening.is_passed_through():
+                message = f"{printable(host)} gets no emulation, because of {' or '.join(flags)}."
+                self._mention(logging.WARNING, message)
+
+        if opening.client.proxy_mode.type_name == "reverse" or host in self.hosts:
+            asyncio.get_running_loop().call_soon(mention_if_bypassed)  # mitmproxy chooses after our hook
+
     def covers(self, flow: http.HTTPFlow) -> bool:
+        """False for HTTPS to a host that is not listed, which a client can send as a whole URL."""
         request = flow.request
         return (
             request.scheme == "http"

@@ -1,7 +1,6 @@
 """Between mitmproxy's HTTP objects and the core's plain ones."""
 
 import time
-from copy import copy
 from http import HTTPStatus
 
 from mitmproxy import http
@@ -11,13 +10,12 @@ from toolemu.exchange.commands import Reply
 from toolemu.wire import Head, Headers, Request
 
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
-_REASONS = {status.value: status.phrase for status in HTTPStatus}
-_BLANK_RESPONSE = http.Response(b"HTTP/1.1", 200, b"", (), None, None, 0, None)
+_REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
 
 
 def readdressed(original: http.Request, request: Request) -> http.Request:
     """`request`, addressed as `original` was."""
-    made = _copy_of(original)
+    made = original.copy()
     made.path, made.headers, made.raw_content = request.target, http.Headers(request.headers), request.body
     return made
 
@@ -38,14 +36,6 @@ def streamed_response(head: Head, request: http.Request) -> http.Response:
 
 
 def _response(status: int, headers: Headers) -> http.Response:
-    made = _copy_of(_BLANK_RESPONSE)
-    made.status_code, made.reason = status, _REASONS.get(status, "")
-    made.headers, made.timestamp_start = http.Headers(headers), time.time()
-    return made
-
-
-def _copy_of[M: (http.Request, http.Response)](message: M) -> M:
-    """Several times cheaper than mitmproxy's constructors and `copy`, which check every field's type."""
-    made = copy(message)
-    made.data = copy(message.data)
-    return made
+    return http.Response(
+        b"HTTP/1.1", status, _REASONS.get(status, b""), headers, None, None, time.time(), None
+    )

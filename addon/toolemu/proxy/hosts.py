@@ -22,7 +22,16 @@ VENDOR_HOSTS = """
 
 class Hosts:
     def __init__(self, globs: Iterable[str] = ()) -> None:
-        self._pattern = re.compile("|".join(map(fnmatch.translate, [*VENDOR_HOSTS, *globs])))
+        listed = [spelling for glob in globs for spelling in _spellings(glob)]
+        self._pattern = re.compile("|".join(map(fnmatch.translate, [*VENDOR_HOSTS, *listed])))
 
     def __contains__(self, host: str) -> bool:
         return self._pattern.match(host.lower().rstrip(".")) is not None
+
+
+def _spellings(glob: str) -> list[str]:
+    """As in NO_PROXY, `.example.com` is that host and all below it, and `[::1]` is an address."""
+    glob = glob.rstrip(".")
+    if glob.startswith("."):
+        return [glob[1:], f"*{glob}"]
+    return [glob.strip("[]") if ":" in glob else glob]

@@ -1,351 +1,383 @@
-"""The virtual upstream, and the only file that touches mitmproxy's private names.
+"""The only file that uses the private names of mitmproxy and h11. It decides nothing.
 
-Public hooks give streaming or a second request, never both. So when a flow that is ours asks for its
-server connection, it is given the Driver. The Driver sends each attempt over mitmproxy's own
-connections, which keeps pooling, certificate checks and upstream proxies as they are. That moment
+Public hooks give streaming or a second request, never both. So when a flow asks for its server
+connection, `install` offers it to the addon, which may connect it to a VirtualServer instead. That moment
 comes after every addon's `request` hook, in every proxy mode and in client replay alike.
+
+mitmproxy's layers do no I/O: they take an event and yield commands. So does everything here that returns
+`Commands`, and nothing happens until the caller has yielded them in turn.
 """
 
 import asyncio
-import time
-from collections import defaultdict
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from operator import attrgetter
-from types import SimpleNamespace
 from typing import Any, Protocol
+from weakref import WeakSet
 
-from mitmproxy import addonmanager, connection, ctx, exceptions, http, optmanager
-from mitmproxy.proxy import commands, events
+import h11
+from mitmproxy import connection, ctx, http
+from mitmproxy.flow import Error
+from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.layers import http as stock
-from mitmproxy.proxy.layers.http import _http1
 
-from toolemu.exchange import Exchange
-from toolemu.exchange.commands import Action, Broken, Command, Input, Reply, Signal
+from toolemu.exchange.commands import Broken, Input, Reply, Signal
 from toolemu.proxy import flows
-from toolemu.proxy.chunks import JoinedChunks
-from toolemu.wire import Head, Request
+from toolemu.proxy.chunks import whole_chunks
+from toolemu.wire import Head
 
 type Commands = Iterator[commands.Command]
+type Alarm = commands.RequestWakeup
 
-_PRIVATE_NAMES = """
-    DropStream ErrorCode GetHttpConnection GetHttpConnectionCompleted ReceiveHttp SendHttp RequestData
-    RequestEndOfMessage RequestHeaders RequestProtocolError ResponseData ResponseEndOfMessage ResponseHeaders
-    ResponseProtocolError HttpLayer.event_to_child HttpStream.make_server_connection
-    HttpStream.check_body_size HttpStream.state_errored _http1.make_body_reader
-    commands.RequestWakeup events.Wakeup optmanager.unset addonmanager.safecall
-    addonmanager.AddonManager.invoke_addon addonmanager.AddonManager.invoke_addon_sync
-""".split()
-_CONNECTIONS_PER_HOST = 256  # mitmproxy's 5 would queue the streams of an HTTP/2 client
+# Each owner's names are checked as the addon loads, and a test keeps the table complete.
+PRIVATE_NAMES = {
+    "h11": "_readers",
+    "h11._readers": "ChunkedReader",
+    "h11._readers:ChunkedReader": "read_eof",
+    "h11._receivebuffer:ReceiveBuffer": "maybe_extract_at_most",
+    "mitmproxy.addons.proxyserver:Proxyserver": "connections",
+    "mitmproxy.optmanager:OptManager": "_options deferred process_deferred",
+    "mitmproxy.optmanager:_Option": "_default",
+    "mitmproxy.proxy.commands": "Command RequestWakeup",
+    "mitmproxy.proxy.context:Context": "client layers server",
+    "mitmproxy.proxy.events": "Wakeup",
+    "mitmproxy.proxy.events:Wakeup": "command",
+    "mitmproxy.proxy.layer:NextLayer": "context data_client layer",
+    "mitmproxy.proxy.layers": "TCPLayer",
+    "mitmproxy.proxy.layers.http": """
+        DropStream ErrorCode GetHttpConnection GetHttpConnectionCompleted Http1Client Http2Client
+        Http2Server HttpErrorHook HttpLayer HttpStream ReceiveHttp RequestData RequestEndOfMessage
+        RequestHeaders RequestProtocolError ResponseData ResponseEndOfMessage ResponseHeaders
+        ResponseProtocolError SendHttp
+    """,
+    "mitmproxy.proxy.layers.http:ErrorCode": "CANCEL GENERIC_SERVER_ERROR KILL",
+    "mitmproxy.proxy.layers.http:GetHttpConnectionCompleted": "command reply",
+    "mitmproxy.proxy.layers.http:Http1Client": "body_reader",
+    "mitmproxy.proxy.layers.http:Http2Client": "our_stream_id",
+    "mitmproxy.proxy.layers.http:Http2Server": "h2_conn",
+    "mitmproxy.proxy.layers.http:HttpClient": "context handle_event",
+    "mitmproxy.proxy.layers.http:HttpLayer": "connections context streams",
+    "mitmproxy.proxy.layers.http:HttpStream": """
+        check_body_size client_state context flow make_server_connection request_body_buf server_state
+        state_errored stream_id
+    """,
+    "mitmproxy.proxy.layers.http:ReceiveHttp": "event",
+    "mitmproxy.proxy.layers.http:ResponseData": "data stream_id",
+    "mitmproxy.proxy.layers.http:ResponseHeaders": "response",
+    "mitmproxy.proxy.layers.http:ResponseProtocolError": "message",
+    "mitmproxy.proxy.layers.http._http_h2:BufferedH2Connection": "stream_buffers",
+    "mitmproxy.proxy.layers.http._http_h2:SendH2Data": "data",
+    "mitmproxy.proxy.server:ConnectionHandler": "max_conns transports",
+    "mitmproxy.proxy.server:ConnectionIO": "writer",
+}
+
+_VIRTUAL_ADDRESS = connection.Server(address=None)  # a VirtualServer's key among a client's connections
+# mitmproxy's words for a connection that ended with no byte of a reply, and for HTTP/2's two refusals.
+_UNANSWERED = (
+    "server closed connection",
+    "peer closed connection",
+    "stream reset by client (REFUSED_STREAM)",
+)
+_GOAWAY = re.compile(r"HTTP/2 connection closed: .*?last_stream_id:(\d+)")
 
 
-class Host(Protocol):
-    def claim(self, flow: http.HTTPFlow) -> Exchange | None: ...
-    def refuse_size(self, flow: http.HTTPFlow, size: int) -> Reply | None: ...
-    def log(self, message: str) -> None: ...
-    def finished(self, flow: http.HTTPFlow, exchange: Exchange) -> None: ...
+class ClientStream:
+    """One request of a client's, and the way back for its reply."""
+
+    def __init__(self, stream: Any) -> None:
+        self.id: int = stream.stream_id
+        self.flow: http.HTTPFlow = stream.flow
+        self._stream = stream
+        self._layer = next(
+            layer for layer in reversed(stream.context.layers) if isinstance(layer, stock.HttpLayer)
+        )
+
+    @property
+    def virtual_server(self) -> "VirtualServer | None":
+        """The one that an earlier request on this connection was given."""
+        return self._layer.connections.get(_VIRTUAL_ADDRESS)  # type: ignore[return-value]
+
+    def connect_to(self, server: "VirtualServer") -> None:
+        self._layer.connections[_VIRTUAL_ADDRESS] = server  # type: ignore[assignment]
+        self._stream.context.server = _VIRTUAL_ADDRESS
+
+    def send_head(self, response: http.Response) -> commands.Command:
+        return stock.ReceiveHttp(stock.ResponseHeaders(self.id, response))
+
+    def send_data(self, data: bytes) -> commands.Command:
+        return stock.ReceiveHttp(stock.ResponseData(self.id, data))
+
+    def end(self) -> commands.Command:
+        return stock.ReceiveHttp(stock.ResponseEndOfMessage(self.id))
+
+    def break_off(self, reason: str) -> commands.Command:
+        code = stock.ErrorCode.GENERIC_SERVER_ERROR if self.flow.live else stock.ErrorCode.KILL
+        return stock.ReceiveHttp(stock.ResponseProtocolError(self.id, reason, code))
+
+    def unsent_bytes(self) -> int:
+        """What waits for an HTTP/2 client to open its window. A slow HTTP/1 client slows its upstream."""
+        speaker = self._layer.connections[self._stream.context.client]
+        if not isinstance(speaker, stock.Http2Server):
+            return 0
+        return sum(len(piece.data) for piece in speaker.h2_conn.stream_buffers.get(self.id, ()))
 
 
-@dataclass(slots=True, eq=False)
-class _Job:
-    stream: Any  # the client's HttpStream
-    exchange: Exchange
-    attempt: "_UpstreamStream | None" = None
-    response: http.Response | None = None
-    is_direct: bool = False  # whether data may go straight to the socket, as an HTTP/1.1 chunk
+class VirtualServer(ABC):
+    """To a client's streams it is their server. To the real servers it is a stream, with negative ids."""
 
+    def __init__(self, first: ClientStream) -> None:
+        self._layer: Any = first._layer
+        self._connecting: dict[Any, tuple[int, list[connection.Server]]] = {}
+        self._sent_on: dict[int, connection.Server] = {}
 
-@dataclass(slots=True, eq=False)
-class _UpstreamStream:
-    stream_id: int  # negative, so never a client's
-    job: _Job | None  # None once it is stopped
-    request: http.Request
-    server: connection.Server | None = None
+    @abstractmethod
+    def on_client(self, stream_id: int, signal: Signal) -> Commands:
+        """The client has sent all of its request, or has left."""
 
+    @abstractmethod
+    def on_connected(self, attempt_id: int, server: connection.Server, *, is_reused: bool) -> Commands:
+        """`connect` has succeeded."""
 
-class Driver:
-    """One for each client connection: a server to the client's streams, and a stream to the real servers."""
+    @abstractmethod
+    def on_upstream(self, attempt_id: int, received: Input) -> Commands:
+        """Part of a reply has come, or its end, or a failure."""
 
-    def __init__(self, layer: Any, host: Host) -> None:
-        self.server = connection.Server(address=None)
-        self.jobs: dict[int, _Job] = {}
-        self._layer = layer
-        self._host = host
-        self._attempts: dict[int, _UpstreamStream] = {}
-        self._last_id = 0
-        self._connecting: dict[Any, _UpstreamStream] = {}
-        self._queued: list[_UpstreamStream] = []  # to start or stop
-        self._alarm: commands.RequestWakeup | None = None
-        self._alarm_at = float("inf")
-        self._longest_sleep = layer.context.options.tcp_timeout / 2  # a wake-up counts as activity
+    @abstractmethod
+    def on_unanswered(self, attempt_id: int, broken: Broken) -> Commands:
+        """A failure in which the server closed the connection or refused the stream, and said no more."""
+
+    @abstractmethod
+    def on_alarm(self, alarm: Alarm) -> Commands:
+        """The time given to `alarm_in` has passed."""
 
     def handle_event(self, event: Any) -> Commands:
-        if type(event) is stock.ResponseData:
-            attempt = self._attempts.get(event.stream_id)
-            return self._advance(attempt.job, event.data) if attempt and attempt.job else iter(())
-        return self._handle_other(event)
-
-    def _handle_other(self, event: Any) -> Commands:
         match event:
+            case stock.ResponseData():
+                self._join_chunks(event.stream_id)
+                return self.on_upstream(event.stream_id, event.data)
             case stock.ResponseHeaders():
-                yield from self._from_upstream(
-                    event, Head(event.response.status_code, event.response.headers.fields)
-                )
+                head = Head(event.response.status_code, event.response.headers.fields)
+                return self.on_upstream(event.stream_id, head)
             case stock.ResponseEndOfMessage():
-                yield from self._from_upstream(event, Signal.UPSTREAM_END)
+                self._forget(event.stream_id)
+                return self.on_upstream(event.stream_id, Signal.UPSTREAM_END)
             case stock.ResponseProtocolError():
-                yield from self._from_upstream(event, Broken(event.message))
-            case stock.RequestEndOfMessage() | stock.RequestProtocolError() if event.stream_id in self.jobs:
-                signal = Signal.START if isinstance(event, stock.RequestEndOfMessage) else Signal.CLIENT_LEFT
-                yield from self._advance(self.jobs[event.stream_id], signal, may_send=True)
+                tell = self.on_unanswered if self._is_unanswered(event) else self.on_upstream
+                self._forget(event.stream_id)
+                return tell(event.stream_id, Broken(event.message))
+            case stock.RequestEndOfMessage():
+                return self.on_client(event.stream_id, Signal.START)
+            case stock.RequestProtocolError():
+                return self.on_client(event.stream_id, Signal.CLIENT_LEFT)
             case stock.GetHttpConnectionCompleted():
-                yield from self._connected(self._connecting.pop(event.command), *event.reply)
+                attempt_id, kept_alive = self._connecting.pop(event.command)
+                server, error = event.reply
+                if not isinstance(server, connection.Server):
+                    return self.on_upstream(attempt_id, Broken(str(error)))
+                return self.on_connected(attempt_id, server, is_reused=server in kept_alive)
             case events.Wakeup():
-                yield from self._wake(event.command)
+                return self.on_alarm(event.command)
+        return iter(())
 
-    def _from_upstream(self, event: Any, received: Input) -> Commands:
-        attempt = self._attempts.get(event.stream_id)
-        if attempt and not isinstance(received, Head):
-            self._forget(attempt)
-        if attempt and attempt.job:
-            yield from self._advance(attempt.job, received)
-
-    def _wake(self, alarm: commands.RequestWakeup) -> Commands:
-        yield from self._run_queue()
-        if alarm is self._alarm:
-            self._alarm, self._alarm_at = None, float("inf")
-            for job in list(self.jobs.values()):
-                if not job.exchange.finished:
-                    yield from self._advance(job, Signal.TICK, may_send=True)
-
-    def _advance(self, job: _Job, received: Input, *, may_send: bool = False) -> Commands:
-        stream, exchange = job.stream, job.exchange
-        if not stream.flow.live:  # killed by the user, or the client left during a hook
-            received = Signal.CLIENT_LEFT
-            yield stock.ReceiveHttp(
-                stock.ResponseProtocolError(stream.stream_id, "killed", stock.ErrorCode.KILL)
-            )
-        now = time.time()
-        todo = exchange.handle(received, now)
-        exchange.outcome.added_seconds += time.time() - now
-        if exchange.finished:
-            del self.jobs[stream.stream_id]
-            self._host.finished(stream.flow, exchange)
-        for command in todo:
-            if job.is_direct and type(command) is bytes:
-                yield commands.SendData(stream.context.client, b"%x\r\n%s\r\n" % (len(command), command))
-            else:
-                yield from self._carry_out(job, command)
-        if self._queued:
-            # A connection cannot be reused or reset from inside the code that is reading from it.
-            yield from self._run_queue() if may_send else [commands.RequestWakeup(0)]
-        # A wake-up cannot be cancelled, so all the streams of a connection share one.
-        if exchange.wake_at < self._alarm_at and not exchange.finished:
-            self._alarm_at = min(exchange.wake_at, now + self._longest_sleep)
-            self._alarm = commands.RequestWakeup(max(self._alarm_at - now, 0))
-            yield self._alarm
-
-    def _carry_out(self, job: _Job, command: Command) -> Commands:
-        stream = job.stream
-        to_client: list[Any] = []
-        match command:
-            case bytes():
-                job.is_direct = _may_write_directly(stream)
-                to_client = [stock.ResponseData(stream.stream_id, command)]
-            case Request():
-                self._last_id -= 1
-                is_original = command is job.exchange.request
-                request = (
-                    stream.flow.request if is_original else flows.readdressed(stream.flow.request, command)
-                )
-                job.attempt = _UpstreamStream(self._last_id, job, request)
-                self._queued.append(job.attempt)
-            case Action.STOP_UPSTREAM if job.attempt:
-                job.attempt.job = None
-                self._queued.append(job.attempt)
-            case Head():
-                job.response = flows.streamed_response(command, stream.flow.request)
-                to_client = [stock.ResponseHeaders(stream.stream_id, job.response)]
-            case Reply():
-                to_client = [
-                    stock.ResponseHeaders(stream.stream_id, flows.whole_response(command)),
-                    stock.ResponseData(stream.stream_id, command.body),
-                    stock.ResponseEndOfMessage(stream.stream_id),
-                ]
-            case Action.END_STREAM:
-                if job.response and job.exchange.recording:
-                    job.response.raw_content = b"".join(job.exchange.recording.chunks)
-                to_client = [stock.ResponseEndOfMessage(stream.stream_id)]
-            case Action.BREAK_STREAM:
-                code = stock.ErrorCode.GENERIC_SERVER_ERROR
-                to_client = [stock.ResponseProtocolError(stream.stream_id, job.exchange.outcome.error, code)]
-            case _ if not isinstance(command, Action):
-                self._host.log(command.message)
-        return map(stock.ReceiveHttp, to_client)
-
-    def _run_queue(self) -> Commands:
-        while self._queued:
-            attempt = self._queued.pop(0)
-            if attempt.job:
-                yield self._connect(attempt, attempt.job.stream.flow.server_conn)
-            elif attempt.server and attempt.stream_id in self._attempts:
-                self._forget(attempt)
-                cancel = stock.RequestProtocolError(attempt.stream_id, "stopped", stock.ErrorCode.CANCEL)
-                yield stock.SendHttp(cancel, attempt.server)
-
-    def _connect(self, attempt: _UpstreamStream, last: connection.Server) -> commands.Command:
+    def connect(self, attempt_id: int, request: http.Request, like: connection.Server) -> commands.Command:
+        address, own = (request.host, request.port), self._layer.context.server
+        servers = [each for each in (own, *self._layer.connections) if isinstance(each, connection.Server)]
         # For one client, mitmproxy never retries a failed address, nor lets go of a closed connection.
-        for server in [self._layer.context.server, *self._layer.connections]:
-            if isinstance(server, connection.Server) and not server.connected:
+        for server in servers:
+            if not server.connected and server.address in (address, _first_hop(request, like)):
                 server.error = None
-                if server.timestamp_end and server is not self._layer.context.server:
+                if server.timestamp_end and server is not own:
                     del self._layer.connections[server]
-        request = attempt.request
-        address, is_tls = (request.host, request.port), request.scheme == "https"
-        command = stock.GetHttpConnection(address, is_tls, last.via, last.transport_protocol)
-        self._connecting[command] = attempt
+        command = stock.GetHttpConnection(
+            address, request.scheme == "https", like.via, like.transport_protocol
+        )
+        self._connecting[command] = attempt_id, [server for server in servers if server.connected]
         return command
 
-    def _connected(self, attempt: _UpstreamStream, server: Any, error: str | None) -> Commands:
-        if not attempt.job:
-            return
-        if error:
-            yield from self._advance(attempt.job, Broken(error))
-            return
-        attempt.server = attempt.job.stream.flow.server_conn = server
-        if server.alpn == b"h2" and not isinstance(self._layer.connections[server], _JoinedFrames):
-            self._layer.connections[server] = _JoinedFrames(self._layer.connections[server])
-        self._attempts[attempt.stream_id] = attempt
-        self._layer.streams[attempt.stream_id] = self
-        body = attempt.request.raw_content
-        yield stock.SendHttp(stock.RequestHeaders(attempt.stream_id, attempt.request, not body), server)
+    def send(self, attempt_id: int, request: http.Request, server: connection.Server) -> Commands:
+        child = self._layer.connections[server]
+        if server.alpn == b"h2" and not isinstance(child, _JoinedFrames):
+            self._layer.connections[server] = _JoinedFrames(child)
+        self._layer.streams[attempt_id] = self
+        self._sent_on[attempt_id] = server
+        body = request.raw_content
+        yield stock.SendHttp(stock.RequestHeaders(attempt_id, request, not body), server)
         if body:
-            yield stock.SendHttp(stock.RequestData(attempt.stream_id, body), server)
-        yield stock.SendHttp(stock.RequestEndOfMessage(attempt.stream_id), server)
+            yield stock.SendHttp(stock.RequestData(attempt_id, body), server)
+        yield stock.SendHttp(stock.RequestEndOfMessage(attempt_id), server)
 
-    def _forget(self, attempt: _UpstreamStream) -> None:
-        del self._attempts[attempt.stream_id], self._layer.streams[attempt.stream_id]
+    def cancel(self, attempt_id: int) -> Commands:
+        """Does nothing for an attempt that was never sent, or is over."""
+        if server := self._sent_on.get(attempt_id):
+            self._forget(attempt_id)
+            yield stock.SendHttp(
+                stock.RequestProtocolError(attempt_id, "stopped", stock.ErrorCode.CANCEL), server
+            )
+
+    def alarm_in(self, seconds: float) -> Alarm:
+        return commands.RequestWakeup(seconds)
+
+    def _forget(self, attempt_id: int) -> None:
+        del self._sent_on[attempt_id], self._layer.streams[attempt_id]
+
+    def _speaker(self, attempt_id: int) -> Any:
+        """The layer that speaks HTTP to this attempt's server, beneath any tunnel and TLS."""
+        return self._layer.connections[self._sent_on[attempt_id]].context.layers[-1]
+
+    def _join_chunks(self, attempt_id: int) -> None:
+        """mitmproxy makes a reader for each body, so this one's successor is the stock reader again."""
+        speaker = self._speaker(attempt_id)
+        if isinstance(speaker, stock.Http1Client) and type(speaker.body_reader) is h11._readers.ChunkedReader:
+            speaker.body_reader = JoinedChunks(speaker.body_reader)  # type: ignore[assignment]
+
+    def _is_unanswered(self, error: Any) -> bool:
+        speaker = self._speaker(error.stream_id)
+        if isinstance(speaker, stock.Http2Client) and (goaway := _GOAWAY.match(error.message)):
+            return speaker.our_stream_id[error.stream_id] > int(goaway[1])  # the last that it will answer
+        return error.message in _UNANSWERED
+
+
+class JoinedChunks:
+    """Wraps h11's reader of a chunked body, which still gets every chunk that is not whole and plain."""
+
+    def __init__(self, reader: Any) -> None:
+        self.read_eof = reader.read_eof
+        self._read = reader
+
+    def __call__(self, buffer: Any) -> Any:
+        event = self._read(buffer)
+        if type(event) is not h11.Data or not event.chunk_end or len(buffer) <= len(b"\r\n"):
+            return event
+        data, consumed = whole_chunks(bytes(buffer))
+        buffer.maybe_extract_at_most(consumed)
+        return h11.Data(bytes(event.data) + data)
 
 
 class _JoinedFrames:
-    """Wraps an HTTP/2 connection, and joins the data that one socket read brought for a stream."""
+    """Wraps an HTTP/2 connection, and joins the data that one socket read brought for an attempt."""
 
     def __init__(self, child: Any) -> None:
+        self.context = child.context
         self._child = child
 
     def handle_event(self, event: Any) -> Commands:
-        stream_id, pieces = 0, list[bytes]()
+        attempt_id, pieces = 0, list[bytes]()
         for command in self._child.handle_event(event):
             is_data = type(command) is stock.ReceiveHttp and type(command.event) is stock.ResponseData
-            if pieces and not (is_data and command.event.stream_id == stream_id):
-                yield stock.ReceiveHttp(stock.ResponseData(stream_id, b"".join(pieces)))
+            is_our_data = is_data and command.event.stream_id < 0
+            if pieces and not (is_our_data and command.event.stream_id == attempt_id):
+                yield stock.ReceiveHttp(stock.ResponseData(attempt_id, b"".join(pieces)))
                 pieces = []
-            if is_data:
-                stream_id = command.event.stream_id
+            if is_our_data:
+                attempt_id = command.event.stream_id
                 pieces.append(command.event.data)
             else:
                 yield command
         if pieces:
-            yield stock.ReceiveHttp(stock.ResponseData(stream_id, b"".join(pieces)))
+            yield stock.ReceiveHttp(stock.ResponseData(attempt_id, b"".join(pieces)))
 
 
-def _may_write_directly(stream: Any) -> bool:
-    """Whether the `responseheaders` hooks have run, and nobody wants to see the data that follows."""
-    response = stream.flow.response
-    return (
-        not stream._paused
-        and response.stream is True
-        and stream.flow.request.is_http11
-        and response.headers.get("transfer-encoding") == "chunked"
-        and not stream.context.options.store_streamed_bodies
-    )
+class Gatekeeper(Protocol):
+    """What the two patches ask. A Reply refuses the request with it."""
+
+    @property
+    def max_request_bytes(self) -> int: ...
+    def claim(self, stream: ClientStream) -> VirtualServer | Reply | None: ...
+    def judge_large(self, flow: http.HTTPFlow, body_so_far: bytes) -> Reply | None: ...
 
 
-def missing_names() -> list[str]:
-    known = SimpleNamespace(**vars(stock), addonmanager=addonmanager, optmanager=optmanager)
-    missing = []
-    for name in _PRIVATE_NAMES:
-        try:
-            attrgetter(name)(known)
-        except AttributeError:
-            missing.append(name)
-    return missing
-
-
-def install(host: Host) -> None:
-    """Call this once. It outlasts a reload of the script, so a broken reload sends no tools upstream."""
+def install(gatekeeper: Gatekeeper) -> None:
+    """Call this once. For a flow that the gatekeeper does not want, each patch runs the stock method."""
     stock_connect, stock_check = stock.HttpStream.make_server_connection, stock.HttpStream.check_body_size
-    stock_reader = _http1.make_body_reader
+    judged: WeakSet[Any] = WeakSet()
 
     def make_server_connection(stream: Any) -> Generator[Any, Any, bool]:
-        exchange = host.claim(stream.flow)
-        if exchange is None:
+        client_stream = ClientStream(stream)
+        answer = gatekeeper.claim(client_stream)
+        if answer is None:
             return (yield from stock_connect(stream))
-        layer = next(layer for layer in reversed(stream.context.layers) if isinstance(layer, stock.HttpLayer))
-        driver = vars(layer).get("toolemu") or vars(layer).setdefault("toolemu", Driver(layer, host))
-        layer.connections[driver.server] = driver
-        driver.jobs[stream.stream_id] = _Job(stream, exchange)
-        stream.context.server = driver.server
+        if isinstance(answer, Reply):
+            yield from _refuse(stream, answer)
+            return False
+        client_stream.connect_to(answer)
         return True
 
     def check_body_size(stream: Any, request: bool) -> Generator[Any, Any, bool]:
-        reply = host.refuse_size(stream.flow, len(stream.request_body_buf)) if request else None
-        if reply is None:
-            return (yield from stock_check(stream, request))
-        stream.client_state = stream.server_state = stream.state_errored
-        stream.flow.live = False
-        yield stock.DropStream(stream.stream_id)  # so the rest of the body is read and thrown away
-        client = stream.context.client
-        yield stock.SendHttp(stock.ResponseHeaders(stream.stream_id, flows.whole_response(reply)), client)
-        yield stock.SendHttp(stock.ResponseData(stream.stream_id, reply.body), client)
-        yield stock.SendHttp(stock.ResponseEndOfMessage(stream.stream_id), client)
-        return True
-
-    def make_body_reader(size: int | None) -> Any:
-        return JoinedChunks(stock_reader(size)) if size is None else stock_reader(size)
+        if request and len(stream.request_body_buf) > gatekeeper.max_request_bytes and stream not in judged:
+            judged.add(stream)
+            if reply := gatekeeper.judge_large(stream.flow, bytes(stream.request_body_buf)):
+                yield from _refuse(stream, reply)
+                return True
+        return (yield from stock_check(stream, request))
 
     stock.HttpStream.make_server_connection = make_server_connection  # type: ignore[method-assign, assignment]
     stock.HttpStream.check_body_size = check_body_size  # type: ignore[method-assign, assignment]
-    _skip_idle_addons()
-    _http1.make_body_reader = make_body_reader  # type: ignore[assignment]
 
 
-def _skip_idle_addons() -> None:
-    """Most of a request's time goes on offering each hook to some thirty addons that do not have it."""
-    manager = ctx.master.addons
-
-    def listeners(event: Any) -> list[Any]:
-        return [addon for addon in manager.chain if hasattr(addon, event.name) or hasattr(addon, "addons")]
-
-    async def trigger_event(event: Any) -> None:
-        with suppress(exceptions.AddonHalt):
-            for addon in listeners(event):
-                with addonmanager.safecall():
-                    await manager.invoke_addon(addon, event)
-
-    def trigger(event: Any) -> None:
-        with suppress(exceptions.AddonHalt):
-            for addon in listeners(event):
-                with addonmanager.safecall():
-                    manager.invoke_addon_sync(addon, event)
-
-    manager.trigger_event, manager.trigger = trigger_event, trigger  # type: ignore[method-assign]
+def _refuse(stream: Any, reply: Reply) -> Commands:
+    stream.client_state = stream.server_state = stream.state_errored
+    stream.flow.error = Error(f"toolemu refused the request with status {reply.head.status}.")
+    yield stock.DropStream(stream.stream_id)  # so the rest of the body is read and thrown away
+    client = stream.context.client
+    yield stock.SendHttp(stock.ResponseHeaders(stream.stream_id, flows.whole_response(reply)), client)
+    yield stock.SendHttp(stock.ResponseData(stream.stream_id, reply.body), client)
+    yield stock.SendHttp(stock.ResponseEndOfMessage(stream.stream_id), client)
+    yield stock.HttpErrorHook(stream.flow)
+    stream.flow.live = False
 
 
-def allow_many_connections(client: connection.Client) -> None:
-    if handler := ctx.master.addons.get("proxyserver").connections.get(client.id):
-        handler.max_conns = defaultdict(lambda: asyncio.Semaphore(_CONNECTIONS_PER_HOST))
+class Opening:
+    """What the `next_layer` hook is given: a connection whose protocol mitmproxy is about to choose."""
+
+    def __init__(self, choice: Any) -> None:
+        self.client: connection.Client = choice.context.client
+        self.server: connection.Server = choice.context.server
+        self.first_bytes: bytes = choice.data_client()
+        self._choice = choice
+
+    def is_passed_through(self) -> bool:
+        """Whether it chose raw TCP. That is known only once the hook is over."""
+        return isinstance(self._choice.layer, layers.TCPLayer)
+
+
+class _RaisedLimit(asyncio.Semaphore):
+    pass
+
+
+def raise_connection_limit(flow: http.HTTPFlow, limit: int) -> None:
+    """Only for this flow's client, and the address to which it connects for this flow."""
+    address = _first_hop(flow.request, flow.server_conn)
+    handler = _handler_of(flow.client_conn)
+    if handler and not isinstance(handler.max_conns.get(address), _RaisedLimit):
+        handler.max_conns[address] = _RaisedLimit(limit)
+
+
+def _first_hop(request: http.Request, like: connection.Server) -> connection.Address:
+    return like.via[1] if like.via else (request.host, request.port)
+
+
+def _handler_of(client: connection.Client) -> Any:
+    """None in client replay, which has no client."""
+    return ctx.master.addons.get("proxyserver").connections.get(client.id)
 
 
 def close_socket(client: connection.Client, ended: connection.Connection) -> None:
     """mitmproxy leaves a socket open when its reader is cancelled while that waits for its turn."""
-    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
+    handler = _handler_of(client)
     if handler and (leftover := handler.transports.pop(ended, None)) and leftover.writer:
         ended.state = connection.ConnectionState.CLOSED
         leftover.writer.close()
 
 
-def user_chose(option: str) -> bool:
-    """Unlike `has_changed`, this is true of an option that was set to its default."""
-    return ctx.options._options[option].value is not optmanager.unset
+def change_default(option: str, value: object) -> None:
+    """A value that the user has set still wins, even if it is the old default."""
+    ctx.options._options[option]._default = value
+
+
+def deferred_options() -> dict[str, Any]:
+    """What the user gave for options that no addon has taken yet. Changes to it count."""
+    return ctx.options.deferred
+
+
+def apply_deferred_options() -> None:
+    ctx.options.process_deferred()

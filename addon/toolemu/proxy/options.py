@@ -1,7 +1,9 @@
 """Settings as mitmproxy options, and the stock options that toolemu needs otherwise."""
 
+import argparse
 import difflib
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,15 +13,13 @@ from pydantic import ValidationError
 from toolemu.proxy import internals
 from toolemu.settings import PREFIX, Settings
 
-_SAFER_DEFAULTS = {
-    "flow_detail": 0,  # mitmdump would print query strings, which can hold keys
-    "connection_strategy": "lazy",  # else a vendor that is down closes the connection before we can say so
-}
 _REFUSED = {
     "stream_large_bodies": "a large request would go upstream with its tools",
     "emudhra": "it signs certificates with a compromised key",
     "emudhra_old": "it signs certificates with a compromised key",
 }
+_ONE_SLIP = 0.8  # of seven letters, six that match are above this, and five are below
+_NAMES = [PREFIX + name for name in Settings.model_fields]
 _FRACTIONAL = [PREFIX + name for name, field in Settings.model_fields.items() if field.annotation is float]
 
 
@@ -32,27 +32,45 @@ def declare(loader: addonmanager.Loader) -> None:
         loader.add_option(PREFIX + name, kind, default, field.description or "")
 
 
+def read_command_line(arguments: Sequence[str]) -> None:
+    """mitmproxy lets config.yaml overwrite `--set`. For our options, give the command line the last word.
+
+    Call this before they are declared, so that the values wait for `take_given` like any others.
+    """
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--set", action="append", default=[])
+    settings = parser.parse_known_args(arguments)[0].set
+    ctx.options.set(*(each for each in settings if each.partition("=")[0] in _NAMES), defer=True)
+
+
 def take_given() -> None:
-    """Apply what the user gave. Left to mitmproxy, a bad value would silently drop the addon."""
-    given = ctx.options.deferred
-    known = [PREFIX + name for name in Settings.model_fields]
+    """Apply what the user gave, one at a time. Left to mitmproxy, a bad value would drop the addon unsaid."""
+    deferred = internals.deferred_options()
+    given = {name: deferred.pop(name) for name in _NAMES if name in deferred}
     for name, value in given.items():
-        if name.replace("-", "_").lower().startswith(PREFIX) and name not in known:
-            hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, 1))
-            raise exceptions.OptionsError(f"There is no option {name!r}.{hint}")
         if name in _FRACTIONAL and isinstance(value, int | float):
-            given[name] = str(value)
+            value = str(value)
         elif name == f"{PREFIX}mode" and value is False:  # YAML's reading of `off`
-            given[name] = "off"
-    names = [name for name in given if name in known]
-    others = {name: given.pop(name) for name in names}
-    for name, value in others.items():
-        given[name] = value
+            value = "off"
+        deferred[name] = value
         try:
-            ctx.options.process_deferred()
+            internals.apply_deferred_options()
         except (exceptions.OptionsError, TypeError) as error:
-            del given[name]
+            del deferred[name]
             raise exceptions.OptionsError(f"{name}: {error}") from error
+
+
+def check_spelling() -> None:
+    """Call this once every script has loaded. A name unlike ours may be for an addon that is yet to come."""
+    for name in internals.deferred_options():
+        spelt = re.sub(r"[-.]", "_", name.lower())
+        start = spelt.replace("_", "")[: len("toolemu")]
+        has_our_prefix = difflib.SequenceMatcher(None, start, "toolemu").ratio() > _ONE_SLIP  # tooleum_tag
+        lacks_prefix = PREFIX + spelt in _NAMES  # on_failure
+        if has_our_prefix or lacks_prefix:
+            closest = difflib.get_close_matches(spelt if has_our_prefix else PREFIX + spelt, _NAMES, 1)
+            hint = f" Did you mean {closest[0]}?" if closest else ""
+            raise exceptions.OptionsError(f"There is no option {name!r}.{hint}")
 
 
 def read() -> Settings:
@@ -68,10 +86,15 @@ def read() -> Settings:
         raise exceptions.OptionsError("; ".join(problems)) from invalid
 
 
-def apply_safer_defaults() -> None:
-    for name, value in _SAFER_DEFAULTS.items():
-        if name in ctx.options and not internals.user_chose(name):
-            ctx.options.update(**{name: value})
-    # At the info level this logs each connection, and the raw bytes of a broken request, key and all.
-    if "termlog_verbosity" not in ctx.options or ctx.options.termlog_verbosity != "debug":
-        logging.getLogger("mitmproxy.proxy.server").setLevel(logging.WARNING)
+def keep_keys_out_of_log(*, wanted: bool) -> None:
+    if "flow_detail" in ctx.options:  # at 1, mitmdump prints query strings
+        internals.change_default("flow_detail", 0 if wanted else 1)
+    # At the info level this logs each connection, and the raw bytes of a broken request.
+    is_verbose = "termlog_verbosity" in ctx.options and ctx.options.termlog_verbosity == "debug"
+    level = logging.WARNING if wanted and not is_verbose else logging.NOTSET
+    logging.getLogger("mitmproxy.proxy.server").setLevel(level)
+
+
+def connect_lazily(*, wanted: bool) -> None:
+    """Otherwise a vendor that is down closes the client's connection before we can say so."""
+    internals.change_default("connection_strategy", "lazy" if wanted else "eager")
