@@ -98,7 +98,7 @@ class Driver(VirtualServer):
 
     def on_upstream(self, attempt_id: int, received: Input) -> Commands:
         if attempt := self._attempts.get(attempt_id):
-            if isinstance(received, Head | bytes):
+            if isinstance(received, (bytes, Head)):
                 attempt.state = _State.ANSWERING
             else:
                 del self._attempts[attempt_id]

@@ -127,8 +127,10 @@ class VirtualServer(ABC):
 
     def __init__(self, first: ClientStream) -> None:
         self._layer: Any = first._layer
+        # For each pending `connect`: its attempt, and the connections that were open before it.
         self._connecting: dict[Any, tuple[int, list[connection.Server]]] = {}
         self._sent_on: dict[int, connection.Server] = {}
+        self._awaiting_data: set[int] = set()
 
     @abstractmethod
     def on_client(self, stream_id: int, signal: Signal) -> Commands:
@@ -153,7 +155,8 @@ class VirtualServer(ABC):
     def handle_event(self, event: Any) -> Commands:
         match event:
             case stock.ResponseData():
-                self._join_chunks(event.stream_id)
+                if event.stream_id in self._awaiting_data:
+                    self._join_chunks(event.stream_id)
                 return self.on_upstream(event.stream_id, event.data)
             case stock.ResponseHeaders():
                 head = Head(event.response.status_code, event.response.headers.fields)
@@ -200,6 +203,7 @@ class VirtualServer(ABC):
             self._layer.connections[server] = _JoinedFrames(child)
         self._layer.streams[attempt_id] = self
         self._sent_on[attempt_id] = server
+        self._awaiting_data.add(attempt_id)
         body = request.raw_content
         yield stock.SendHttp(stock.RequestHeaders(attempt_id, request, not body), server)
         if body:
@@ -219,13 +223,15 @@ class VirtualServer(ABC):
 
     def _forget(self, attempt_id: int) -> None:
         del self._sent_on[attempt_id], self._layer.streams[attempt_id]
+        self._awaiting_data.discard(attempt_id)
 
     def _speaker(self, attempt_id: int) -> Any:
         """The layer that speaks HTTP to this attempt's server, beneath any tunnel and TLS."""
         return self._layer.connections[self._sent_on[attempt_id]].context.layers[-1]
 
     def _join_chunks(self, attempt_id: int) -> None:
-        """mitmproxy makes a reader for each body, so this one's successor is the stock reader again."""
+        """mitmproxy makes a reader for each body, after its head. So only this body is read differently."""
+        self._awaiting_data.remove(attempt_id)
         speaker = self._speaker(attempt_id)
         if isinstance(speaker, stock.Http1Client) and type(speaker.body_reader) is h11._readers.ChunkedReader:
             speaker.body_reader = JoinedChunks(speaker.body_reader)  # type: ignore[assignment]
