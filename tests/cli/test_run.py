@@ -97,6 +97,7 @@ def office(_gateway, tmp_path_factory):
     settings = (
         f"confdir={confdir}",
         "toolemu_mode=off",
+        "connection_strategy=lazy",
         "toolemu_hosts=*",
         f"proxyauth=ann:{PASSWORD}",
         f"map_remote=|https?://\\w+\\.test|{_gateway.url}",

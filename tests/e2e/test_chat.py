@@ -223,7 +223,7 @@ def test_a_bad_request_is_named_and_goes_nowhere(proxy, upstream, change, param)
         ({"mode": "emulate"}, {}, {"x-is-encrypted": "true"}),
         ({"mode": "emulate"}, {}, {"X-DashScope-EncryptionKey": "k"}),
         ({"mode": "emulate"}, {"messages": "another service's shape"}, {}),
-        ({"mode": "off"}, {}, {}),
+        ({"models": "*=off"}, {}, {}),
     ],
 )
 def test_what_is_not_ours_passes_byte_for_byte_and_streams(proxy_with, upstream, options, body, headers):

@@ -81,7 +81,7 @@ class ToolEmu:
             self._observers.shut_down()
 
     def _scripts_changed(self, *_: object) -> None:
-        asyncio.get_running_loop().call_soon(self._stand_down_if_removed)  # mitmproxy unloads after this call
+        asyncio.get_running_loop().call_soon(self._stand_down_if_removed)  # it is unloaded after this call
 
     def _stand_down_if_removed(self) -> None:
         if not self._is_loaded:
