@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import threading
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ import pytest
 from tests.support import workbench
 from tests.support.clients import eventually
 from tests.support.programs import BARE_MITMDUMP, MITMDUMP
-from tests.support.record_flows import BROKEN, HERMES, OSLO, chat, ended, messages
+from tests.support.record_flows import BROKEN, HERMES, OSLO, chat, ended, messages, responses
 from tests.support.replies import block, chunk, error, sse
 from tests.support.workbench import KEY, fixture, load, send, toolemu
 from toolemu.capture import flowfile, folder
@@ -98,6 +99,22 @@ def test_no_credential_is_saved(capture, upstream, reply):
     assert toolemu("replay", file).exit_code == 0
 
 
+def test_no_credential_of_a_path_or_a_body_is_saved_or_embedded(start, upstream, tmp_path):
+    upstream.say(BROKEN, HERMES)
+    path, body = responses(api_key="in-the-body")
+    body["tools"].append({"type": "mcp", "authorization": "in-the-tool", "headers": {"x": "in-the-tool"}})
+    with start("-w", str(tmp_path / "own"), capture=tmp_path) as proxy:
+        send(
+            proxy,
+            (f"/in-the-path{path}", body),
+            headers={"x-bf-vk": "in-the-header"},
+            query="?a=in-the-query",
+        )
+    [file], [live] = tmp_path.glob("*.flow"), flowfile.read_flows(tmp_path / "own")
+    assert b"in-the-" not in file.read_bytes() + live.metadata["toolemu"]["file"]
+    assert toolemu("replay", file, tmp_path / "own").output.endswith("2 ok\n")
+
+
 def test_a_key_that_translation_moved_is_not_saved(capture, upstream):
     upstream.chat_only = True
     upstream.say(OSLO)
@@ -135,13 +152,20 @@ def test_a_failing_disk_fails_no_request_and_leaves_no_part(start, upstream, tmp
 def test_a_hung_disk_costs_bounded_memory(tmp_path, monkeypatch, caplog):
     disk, write = threading.Event(), flowfile.write_privately
     monkeypatch.setattr(flowfile, "write_privately", lambda *arguments: disk.wait() and write(*arguments))
-    writer, transcript = folder.CaptureFolder(tmp_path, 1 << 30), load(fixture("dialect-bare"))
-    for _ in range(500):
-        writer.save(transcript, "bare")
+    writer, small = folder.CaptureFolder(tmp_path, 1 << 30), load(fixture("dialect-bare"))
+
+    def of_size(mebibytes):
+        request = replace(small.client.request, body=b"x" * (mebibytes << 20))
+        return replace(small, client=replace(small.client, request=request))
+
+    for transcript in [of_size(20)] * 10 + [small] * 200:
+        writer.save(transcript, "large" if transcript is not small else "small")
     assert caplog.text.count("not keeping up") == 1
     disk.set()
+    assert eventually(lambda: len(list(tmp_path.glob("*_small_*"))) == 200)
+    writer.save(of_size(20), "later")
     writer.close()
-    assert 100 < len(list(tmp_path.iterdir())) < 200
+    assert [len(list(tmp_path.glob(f"*_{cause}_*"))) for cause in ("large", "later")] == [3, 1]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import replace
 from functools import lru_cache
 from http.client import responses
 from io import BytesIO
@@ -12,7 +12,7 @@ from pathlib import Path
 from mitmproxy import connection, exceptions, http, io
 from mitmproxy.flow import Error, Flow
 from mitmproxy.net.http import url
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from toolemu.apis import APIS
 from toolemu.capture.transcript import Leg, Transcript, cut, decisive
@@ -31,17 +31,32 @@ class FlowFileError(Exception):
     """The message is one line for the user, to follow the file's name."""
 
 
-class _LegNotes(BaseModel):
+class _Notes(BaseModel):
+    """What `flow.metadata[KEY]` holds. It is written and read through these models alone."""
+
+    version: int = VERSION
     role: str
+
+
+class _LegNotes(_Notes):
     chunks: list[int]
     ended: bool
 
 
-class _ClientNotes(BaseModel):
+class _UpstreamNotes(_LegNotes):
+    client: str  # a flow id
+
+
+class _ClientNotes(_LegNotes):
     upstream: list[str]  # flow ids
     settings: Json
-    conceded: frozenset[str]
-    outcome: Json
+    conceded: list[str]
+    outcome: Outcome
+
+
+class _LiveNotes(_Notes):
+    outcome: Outcome
+    file: bytes
 
 
 def to_bytes(transcripts: Iterable[Transcript]) -> bytes:
@@ -55,12 +70,8 @@ def to_bytes(transcripts: Iterable[Transcript]) -> bytes:
 
 def embed(transcript: Transcript, flow: http.HTTPFlow) -> None:
     """A live flow has no attempt flows beside it, so it carries the whole file."""
-    flow.metadata[KEY] = {
-        "version": VERSION,
-        "role": "live",
-        "outcome": _plain_outcome(transcript.outcome),
-        "file": to_bytes([transcript]),
-    }
+    notes = _LiveNotes(role="live", outcome=_in_utf8(transcript.outcome), file=to_bytes([transcript]))
+    flow.metadata[KEY] = {**notes.model_dump(mode="json", exclude={"file"}), "file": notes.file}
 
 
 def write_privately(path: Path, data: bytes) -> None:
@@ -105,17 +116,18 @@ def role_of(flow: Flow) -> str:
 def transcript_of(flow: Flow, find: FindFlow) -> Transcript:
     try:
         if role_of(flow) == "live":
-            return transcripts_in(_parsed(flow.metadata[KEY]["file"]))[0]
+            return transcripts_in(_parsed(_LiveNotes(**flow.metadata[KEY]).file))[0]
         notes = _ClientNotes(**flow.metadata[KEY])
         upstream = [found for flow_id in notes.upstream if (found := find(flow_id))]
         if len(upstream) != len(notes.upstream):
             raise FlowFileError("lacks some of its upstream flows")
-        outcome = TypeAdapter(Outcome).validate_python(notes.outcome)
+        outcome = notes.outcome
         if outcome.api not in APIS:
             raise FlowFileError(f"is of an API that this toolemu does not know, {outcome.api[:20]!r}")
         settings = Settings(**{k: v for k, v in notes.settings.items() if k in Settings.model_fields})
         legs = tuple(map(leg_of, upstream))
-        return Transcript(leg_of(flow), legs, outcome, settings, notes.conceded, flow.timestamp_created)
+        conceded = frozenset(notes.conceded)
+        return Transcript(leg_of(flow), legs, outcome, settings, conceded, flow.timestamp_created)
     except (KeyError, TypeError, ValueError):
         raise FlowFileError("has damaged toolemu metadata") from None
 
@@ -142,21 +154,27 @@ def _parsed(data: bytes) -> list[Flow]:
 
 
 def _flows_of(transcript: Transcript) -> list[http.HTTPFlow]:
-    client, *upstream = (_flow_of(leg, transcript) for leg in (transcript.client, *transcript.upstream))
-    client.metadata[KEY] |= {
-        "upstream": [flow.id for flow in upstream],
-        "settings": decisive(transcript.settings),
-        "conceded": sorted(transcript.conceded),
-        "outcome": _plain_outcome(transcript.outcome),
-    }
-    for flow in upstream:
-        flow.metadata[KEY]["client"] = client.id
+    client = _flow_of(transcript.client, transcript)
+    upstream = [_flow_of(leg, transcript) for leg in transcript.upstream]
+    client.metadata[KEY] = _ClientNotes(
+        **dict(_notes_on(transcript.client)),
+        upstream=[flow.id for flow in upstream],
+        settings=decisive(transcript.settings),
+        conceded=sorted(transcript.conceded),
+        outcome=_in_utf8(transcript.outcome),
+    ).model_dump(mode="json")
+    for flow, leg in zip(upstream, transcript.upstream, strict=True):
+        flow.metadata[KEY] = _UpstreamNotes(**dict(_notes_on(leg)), client=client.id).model_dump(mode="json")
     return [client, *upstream]
 
 
-def _plain_outcome(outcome: Outcome) -> Json:
-    model = outcome.model.encode(errors="backslashreplace").decode()  # a flow file must be UTF-8
-    return {**asdict(outcome), "model": model, "repairs": [str(repair) for repair in outcome.repairs]}
+def _notes_on(leg: Leg) -> _LegNotes:
+    return _LegNotes(role=leg.role, chunks=[len(chunk) for chunk in leg.chunks], ended=leg.ended)
+
+
+def _in_utf8(outcome: Outcome) -> Outcome:
+    """A flow file must be UTF-8, and a model's name may hold half an emoji."""
+    return replace(outcome, model=outcome.model.encode(errors="backslashreplace").decode())
 
 
 def _flow_of(leg: Leg, transcript: Transcript) -> http.HTTPFlow:
@@ -176,8 +194,6 @@ def _flow_of(leg: Leg, transcript: Transcript) -> http.HTTPFlow:
     if leg.broken:
         flow.error = Error(leg.broken, ended)
     flow.comment = leg.role
-    sizes = [len(chunk) for chunk in leg.chunks]
-    flow.metadata[KEY] = {"version": VERSION, "role": leg.role, "chunks": sizes, "ended": leg.ended}
     return flow
 
 

@@ -12,10 +12,12 @@ from pathlib import Path
 from toolemu.capture import flowfile
 from toolemu.capture.redact import redacted
 from toolemu.capture.transcript import Transcript
+from toolemu.settings import MIB
 
 logger = logging.getLogger("toolemu")
 
-_MAX_WAITING = 128
+_MAX_WAITING_BYTES = 64 * MIB
+_OVERHEAD_OF_A_LEG, _OVERHEAD_OF_A_CHUNK = 4096, 48  # about what Python's objects take
 _FLUSH_SECONDS = 8
 _TRIM_TO = 0.9  # of the cap, so that the folder is not listed again for every file
 # Only files named like this are counted and deleted. Such names sort by age.
@@ -32,11 +34,19 @@ class CaptureFolder:
         self._used = sum(size for _, size in self._own_files())
         self._last_problem = ""
         self._waiting: queue.Queue[tuple[Transcript, str] | None] = queue.Queue()
+        self._waiting_bytes = 0  # with the transcript that is being written
+        self._counting = threading.Lock()
         self._writer = threading.Thread(target=self._write_all, name="toolemu capture", daemon=True)
         self._writer.start()
 
     def save(self, transcript: Transcript, cause: str) -> None:
-        if self._waiting.qsize() < _MAX_WAITING:
+        size = _size_in_memory(transcript)
+        with self._counting:
+            # An exchange of any size may wait alone.
+            has_room = self._waiting_bytes == 0 or self._waiting_bytes + size <= _MAX_WAITING_BYTES
+            if has_room:
+                self._waiting_bytes += size
+        if has_room:
             self._waiting.put((transcript, cause))
         else:
             self._complain("the disk is not keeping up")
@@ -54,6 +64,8 @@ class CaptureFolder:
                 self._complain(error.strerror or type(error).__name__)
             except Exception as error:  # its text may quote the conversation
                 self._complain(type(error).__name__)
+            with self._counting:
+                self._waiting_bytes -= _size_in_memory(transcript)
 
     def _write(self, name: str, data: bytes) -> None:
         if len(data) > self.max_bytes:
@@ -85,6 +97,14 @@ class CaptureFolder:
         if problem != self._last_problem:
             self._last_problem = problem
             logger.warning("toolemu: an exchange was not captured: %s", problem)
+
+
+def _size_in_memory(transcript: Transcript) -> int:
+    size = 0
+    for leg in (transcript.client, *transcript.upstream):
+        size += _OVERHEAD_OF_A_LEG + len(leg.request.body)
+        size += sum(_OVERHEAD_OF_A_CHUNK + len(chunk) for chunk in leg.chunks)
+    return size
 
 
 def _name(transcript: Transcript, cause: str) -> str:

@@ -12,6 +12,7 @@ import regex
 from toolemu.apis import api_at
 from toolemu.apis.fold import FoldedReply
 from toolemu.capture.fold import fold_leg
+from toolemu.capture.redact import redacted
 from toolemu.capture.transcript import Leg, Transcript, decoded
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
@@ -39,7 +40,8 @@ class Layout:
         self._full = full  # else long messages and long histories are shortened; a reply never is
 
     def text(self, transcript: Transcript) -> str:
-        return "\n".join(self._lines(transcript))
+        """With no credential, even if the file that it came from has one."""
+        return "\n".join(self._lines(redacted(transcript)))
 
     def _lines(self, transcript: Transcript) -> Iterator[str]:
         client, tag = transcript.client, transcript.settings.tag

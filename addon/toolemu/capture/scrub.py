@@ -12,6 +12,7 @@ from toolemu import wire
 from toolemu.apis import APIS, RESPONSES, api_at
 from toolemu.capture.flowfile import FlowFileError
 from toolemu.capture.fold import fold_leg
+from toolemu.capture.redact import redacted
 from toolemu.capture.replay import replay
 from toolemu.capture.transcript import Leg, Transcript, decoded
 from toolemu.core import jsonio
@@ -42,7 +43,8 @@ _SHORTEST_QUOTE = 12
 _PAYLOAD = re.compile(rb"^(data: ?)(\{[^\r\n]*)", re.MULTILINE)
 
 
-def scrubbed(transcript: Transcript) -> Transcript:
+def scrubbed(original: Transcript) -> Transcript:
+    transcript = redacted(original)
     body = transcript.client.request_json or {}
     scrubber = _Scrubber(transcript, body)
     request = jsonio.encode(scrubber.request(body))
@@ -51,7 +53,7 @@ def scrubbed(transcript: Transcript) -> Transcript:
         client=scrubber.leg(transcript.client, request),
         upstream=tuple(scrubber.leg(leg, b"") for leg in transcript.attempts),
     )
-    if not transcript.was_relayed and replay(transcript).lines != replay(result).lines:
+    if not transcript.was_relayed and replay(original).lines != replay(result).lines:
         raise FlowFileError("cannot be scrubbed: without its conversation it replays differently")
     return result
 
