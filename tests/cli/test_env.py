@@ -2,7 +2,6 @@ import ssl
 import subprocess
 import sys
 
-import certifi
 import pytest
 from click.testing import CliRunner
 
@@ -36,22 +35,23 @@ def test_a_shell_reaches_the_proxy_and_trusts_it(env_command, upstream):
     assert in_shell(f"unset no_proxy NO_PROXY\n{exports}", sys.executable, "-c", fetch) == "b'ok\\n'\n"
 
 
-def test_the_bundle_keeps_every_present_root_and_no_key(env_command, tmp_path):
+def test_each_bundle_has_its_own_roots_the_proxys_and_no_key(env_command, awkward_confdir, tmp_path):
     folder = tmp_path / "folder"
     folder.mkdir()
     hashed, stray, beside_key = (server_context(tmp_path / name)[1] for name in "abc")
     (folder / "0123abcd.0").write_text(hashed.read_text())
     (folder / "stray.pem").write_text(stray.read_text())
     roots = {
-        "SSL_CERT_DIR": str(folder),
         "CURL_CA_BUNDLE": str(beside_key.with_name("gateway-ca.pem")),
+        "REQUESTS_CA_BUNDLE": str(folder),
         "SSL_CERT_FILE": str(tmp_path / "missing.pem"),
     }
     exports = CliRunner().invoke(main, env_command, env=roots).stdout
-    bundle = in_shell(exports, "sh", "-c", 'cat "$NODE_EXTRA_CA_CERTS"')
-    assert [root.read_text() in bundle for root in (hashed, stray, beside_key)] == [True, False, True]
-    assert "PRIVATE KEY" not in bundle
-    assert trusted(cadata=bundle) > trusted(cafile=certifi.where())
+    ours = trusted(cafile=awkward_confdir / "mitmproxy-ca-cert.pem")
+    for name, own in zip(roots, [trusted(cafile=beside_key), trusted(cafile=hashed), set()], strict=True):
+        bundle = in_shell(exports, "sh", "-c", f'cat "${name}"')
+        assert trusted(cadata=bundle) == own | ours
+        assert "PRIVATE KEY" not in bundle
 
 
 def trusted(**source):
@@ -66,5 +66,5 @@ def test_nothing_is_printed_for_a_wrong_port_or_confdir(env_command, upstream, p
         (["--confdir", str(tmp_path)], "--confdir"),
     ]:
         result = CliRunner().invoke(main, [*env_command, *wrong])
-        assert (result.exit_code, result.stdout) == (1, "")
+        assert (result.exit_code, result.stdout) == (2, "")
         assert message in result.stderr

@@ -7,6 +7,7 @@ from toolemu.cli.parse import command
 
 SCHEMA = {"type": "object", "properties": {"days": {"type": "integer"}}}
 CHAT = {"type": "function", "function": {"name": "tides", "parameters": SCHEMA}}
+NAMESPACE = {"type": "namespace", "name": "sea", "tools": [{"type": "function", **CHAT["function"]}]}
 REPLY = '<think>Hm.</think>Looking.\n<tool_call>{"name": "Tides", "arguments": {"days": "2",}}</tool_call>'
 
 
@@ -44,11 +45,23 @@ def test_it_shows_each_event_with_its_dialect_repairs_or_reason(run):
         [{"type": "web_search"}, {"type": "function", "name": "tides", "parameters": SCHEMA}],
         {"model": "m", "tools": [{"name": "tides", "input_schema": SCHEMA}]},
         {"tools": [{"name": "tides", "inputSchema": SCHEMA}]},
+        {"functions": [CHAT["function"]]},
+        [{"type": "custom", "name": "tides", "input_schema": SCHEMA}],
+        {"messages": [], "tools": [CHAT]},
+        {"messages": [], "tools": [{"name": "tides", "input_schema": SCHEMA}]},
+        {"model": "m", "messages": [{"role": "tool", "content": "As Ollama has it"}], "tools": [CHAT]},
+        {"input": [{"type": "additional_tools", "tools": [{"type": "function", **CHAT["function"]}]}]},
         json.dumps([CHAT]).encode("utf-16"),
     ],
 )
 def test_tools_files_as_people_have_them(run, tools):
     assert events(run(REPLY, "--json", tools=tools))[-1]["arguments"] == '{"days": 2}'
+
+
+@pytest.mark.parametrize("tools", [{"input": "Hi", "tools": [NAMESPACE]}, [NAMESPACE], NAMESPACE])
+def test_a_tool_in_a_namespace_is_read_as_the_proxy_reads_it(run, tools):
+    call = events(run(REPLY.replace("Tides", "sea__tides"), "--json", tools=tools))[-1]
+    assert (call["name"], call["arguments"]) == ("sea__tides", '{"days": 2}')
 
 
 def test_a_byte_order_mark_is_not_text_and_crlf_is(run):
@@ -74,14 +87,15 @@ def test_model_text_cannot_drive_the_terminal(run):
         ("", [], b"[{", "is not JSON"),
         ("", [], {"model": "m"}, "must hold a list of tools"),
         ("", [], [], "declares no function tools"),
-        ("", [], [CHAT, {"description": "x"}], 'tool 2 has no "name"'),
-        ("", [], [{"name": "a", "parameters": "{}"}], "the schema of tool 1 is not an object"),
+        ("", [], [CHAT, {"description": "x"}], "tools[1].name"),
+        ("", [], [{"name": "a", "parameters": "{}"}], "'tools[0].parameters': expected an object"),
         ("", ["--tool-choice", "tide"], [CHAT], "'tide' is not auto, none, required or a declared tool"),
+        ("", [], {"messages": [{}], "tools": [CHAT]}, "messages[0].role"),
         (b"caf\xe9", [], [CHAT], "is not UTF-8"),
     ],
 )
 def test_a_mistake_is_one_line(run, reply, options, tools, message):
     result = run(reply, *options, tools=tools)
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     (line,) = result.output.splitlines()
     assert message in line

@@ -45,6 +45,13 @@ sys.exit(7)
 """
 
 
+def can_become_nobody():
+    return (
+        subprocess.run([sys.executable, "-c", "import os; os.setuid(65534)"], capture_output=True).returncode
+        == 0
+    )
+
+
 def client(*base_urls):
     return ["--", sys.executable, "-c", CLIENT, *base_urls]
 
@@ -108,7 +115,7 @@ def office(_gateway, tmp_path_factory):
         yield {
             "http_proxy": url,
             "HTTPS_PROXY": url,
-            "NODE_EXTRA_CA_CERTS": f"{confdir}/mitmproxy-ca-cert.pem",
+            "SSL_CERT_FILE": f"{confdir}/mitmproxy-ca-cert.pem",
         }
 
 
@@ -127,7 +134,7 @@ def test_untouched_requests_are_counted_too(run, upstream):
 
 def test_a_tunnelled_host_keeps_its_roots_and_the_summary_gives_the_fix(run, secure_gateway):
     url, authority = secure_gateway
-    env = {"REQUESTS_CA_BUNDLE": authority}
+    env = {"SSL_CERT_FILE": authority}
     result = run(*client(url), env=env)
     assert result.stdout == "text\n"
     assert "--set toolemu_mode=emulate --set toolemu_hosts=localhost -- " in result.stderr
@@ -137,6 +144,44 @@ def test_a_tunnelled_host_keeps_its_roots_and_the_summary_gives_the_fix(run, sec
 def test_the_upstreams_certificate_is_checked(run, upstream, secure_gateway):
     result = run("--set", "toolemu_hosts=localhost", *client(secure_gateway[0]))
     assert (result.stdout, upstream.requests) == ("502\n", [])
+    assert "did not accept the certificate of localhost" in result.stderr
+
+
+@pytest.mark.parametrize("other", ["NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"])
+def test_a_client_pinned_to_one_root_gains_no_other(run, upstream, secure_gateway, tmp_path, other):
+    url, authority = secure_gateway
+    env = {"SSL_CERT_FILE": str(server_context(tmp_path / "pinned")[1]), other: authority}
+    assert run(*client(url), env=env).stdout == "unreachable\n"
+    assert run("--set", "toolemu_hosts=localhost", *client(url), env=env).stdout == "502\n"
+    assert upstream.requests == []
+
+
+def test_a_client_that_refuses_our_certificate_is_named(run, secure_gateway):
+    distrustful = ["env", f"SSL_CERT_FILE={secure_gateway[1]}", *client(secure_gateway[0])[1:]]
+    result = run("--set", "toolemu_hosts=localhost", *distrustful)
+    assert "did not accept the proxy's certificate for localhost" in result.stderr
+
+
+def test_the_summary_does_not_come_from_the_log(run, upstream, tmp_path):
+    upstream.say(CALL)
+    result = run("--log", tmp_path / "log", "--set", "termlog_verbosity=error", *client(upstream.url))
+    assert "1 model request (emulate: 1), 1 tool call." in result.stderr
+    assert "api=" not in (tmp_path / "log").read_text()
+
+
+def test_a_request_that_is_too_large_is_counted(run, upstream):
+    result = run("--set", "toolemu_max_request_bytes=10", *client(upstream.url))
+    assert "1 failed (too_large)" in result.stderr
+
+
+@pytest.mark.skipif(not can_become_nobody(), reason="it takes root to be another user")
+def test_another_user_cannot_reach_the_users_proxy(run, upstream, office):
+    upstream.say(CALL)
+    # A socket belongs to the user who makes it.
+    script = "import encodings.idna, os, urllib.request, json; os.setuid(65534)" + CLIENT
+    result = run(sys.executable, "-c", script, "http://plain.test", env=office)
+    assert (result.stdout, upstream.requests) == ("unreachable\n", [])
+    assert "turned away" in result.stderr
 
 
 def test_loopback_base_urls_work_with_or_without_proxy_support(run, upstream, secure_gateway):
@@ -175,7 +220,10 @@ connection.getresponse()
 def test_upstream_sets_the_base_urls_and_is_chained(run, upstream, office):
     upstream.say(CALL)
     bases = ("direct:$OPENAI_BASE_URL", "$ANTHROPIC_BASE_URL/v1")
-    assert run("--upstream", "http://models.test/v1/", *client(*bases), env=office).stdout == "call\ncall\n"
+    assert (
+        run("--upstream", "http://models.test/v1/messages", *client(*bases), env=office).stdout
+        == "call\ncall\n"
+    )
     assert {request.target for request in upstream.requests} == {"/v1/chat/completions"}
 
 
@@ -259,6 +307,8 @@ def test_the_proxy_ends_when_we_are_killed(start):
         (["true"], {"ALL_PROXY": "socks5://ann:s3cret@127.0.0.1:1"}, 125, "ALL_PROXY is not an http://"),
         (["true"], {"http_proxy": "http://ann:s3cret/@127.0.0.1"}, 125, "http_proxy is not a valid URL"),
         (["--set", "mode=emulate", "true"], {}, 2, "toolemu_mode"),
+        (["true"], {"OPENAI_BASE_URL": "http://ann:s3cret@a.test:80v1"}, 2, "OPENAI_BASE_URL has a port"),
+        (["true"], {"ANTHROPIC_BASE_URL": "a.test"}, 2, "ANTHROPIC_BASE_URL must look like"),
         (["--log", ".", "true"], {}, 2, "regular file"),
     ],
 )
@@ -293,7 +343,10 @@ def test_only_base_urls_that_would_skip_the_proxy_are_moved(monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     os.environ.update(NO_PROXY="corp.test", OPENAI_BASE_URL="https://ann:pw@llm.corp.test/v1?a=b")
     os.environ.update(
-        ANTHROPIC_BASE_URL="https://far.test", OLLAMA_HOST="0.0.0.0", OPENAI_API_BASE="http://["
+        ANTHROPIC_BASE_URL="https://far.test",
+        OLLAMA_HOST="0.0.0.0",
+        OLLAMA_API_BASE=":11434",
+        OPENAI_API_BASE="",
     )
     base_urls = BaseUrls(None)
     assert base_urls.stood_in_for == ["https://llm.corp.test", "http://0.0.0.0:11434"]

@@ -1,6 +1,7 @@
 """`toolemu show`, and the same text as a content view in a real mitmweb."""
 
 import re
+import shutil
 
 from tests.support import workbench
 from tests.support.clients import HTTP, eventually
@@ -26,6 +27,18 @@ def test_the_sections_of_a_reask():
     assert '⟦<function_call>⟧{"name": "weather", "arguments": {"city": }}⟦</function_call>⟧' in output
     assert output.count("│ Weather in Oslo?") == 2  # the second prompt shows only what it adds
     assert output.endswith('│ weather({"city": "Oslo"})\nfinish    tool_calls\n')
+
+
+def test_a_folder_is_searched_and_an_unusable_file_hides_no_other(tmp_path):
+    assert "holds no .flow file" in toolemu("show", tmp_path).output
+    (tmp_path / "inner").mkdir()
+    files = [shutil.copy(fixture(name), tmp_path / "inner") for name in ("dialect-bare", "dialect-glm")]
+    result = toolemu("show", tmp_path)
+    assert (result.exit_code, re.findall("^══ (.*)", result.stdout, re.MULTILINE)) == (0, files)
+    assert "holds 2 exchanges" in toolemu("show", tmp_path, "--request").output
+    (tmp_path / "broken.flow").write_text("x")
+    result = toolemu("show", tmp_path)
+    assert (result.exit_code, result.stdout.count("── Delivered")) == (2, 2)
 
 
 def test_odd_code_points_are_named():

@@ -7,6 +7,7 @@ import textwrap
 import click
 import httpx2
 
+from toolemu.cli.mistakes import Mistake
 from toolemu.core.jsonio import Json
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway, chat_answer
 from toolemu.proxy.launch import LaunchError, running_proxy
@@ -50,7 +51,7 @@ def command() -> None:
                 lines = [line.partition("] ")[2] for line in proxy.log().splitlines() if "toolemu: " in line]
                 _show("The proxy's log", "\n".join(lines))
         except LaunchError as error:
-            raise click.ClickException(str(error)) from error
+            raise Mistake(str(error)) from error
     click.echo("\nNext, your own gateway: toolemu serve --upstream https://YOUR-GATEWAY")
 
 

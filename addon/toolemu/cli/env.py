@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from toolemu.cli.mistakes import Mistake
 from toolemu.run import trust
 from toolemu.run.variables import client_variables
 
@@ -24,7 +25,7 @@ def command(port: int, confdir: str) -> None:
     try:
         variables = client_variables(f"http://127.0.0.1:{port}", Path(confdir).expanduser())
     except OSError as error:
-        raise click.ClickException(f"{error}. Is --confdir the same as the proxy's?") from error
+        raise Mistake(f"{error}. Is --confdir the same as the proxy's?") from error
     for name, value in variables.items():
         click.echo(f"export {name}={shlex.quote(value)}")
 
@@ -32,12 +33,10 @@ def command(port: int, confdir: str) -> None:
 def _check_proxy(port: int) -> None:
     """With the wrong thing on that port, the variables would cut the shell off from the network."""
     if _ask(port, "GET", "/.toolemu/health") != (200, b"ok"):
-        raise click.ClickException(f"toolemu is not running on port {port}. Start it with `toolemu serve`.")
+        raise Mistake(f"toolemu is not running on port {port}. Start it with `toolemu serve`.")
     if _ask(port, "CONNECT", f"127.0.0.1:{port}")[0] == 400:
-        message = (
-            f"That proxy is in reverse mode. Change the host in your base URL to http://127.0.0.1:{port}."
-        )
-        raise click.ClickException(message)
+        advice = f"Change the host in your base URL to http://127.0.0.1:{port}."
+        raise Mistake(f"That proxy is in reverse mode. {advice}")
 
 
 def _ask(port: int, method: str, target: str) -> tuple[int, bytes]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from toolemu.cli.mistakes import Mistake
+from toolemu.cli.mistakes import MISMATCH, Mistake
 from toolemu.core.jsonio import Json
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def command(
     else:
         report.print_report(Console(), results, gate)
     if not all(score.meets(gate) for score in report.scores(results)):
-        raise click.exceptions.Exit(1)
+        raise click.exceptions.Exit(MISMATCH)
 
 
 def _own_tasks(only: tuple[str, ...]) -> "list[Task]":

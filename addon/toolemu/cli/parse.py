@@ -2,16 +2,16 @@
 
 import json
 from dataclasses import asdict
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import click
 
+from toolemu.cli.mistakes import Mistake
+from toolemu.cli.tools_file import read_choice, read_tools
 from toolemu.core.jsonio import Json
 from toolemu.core.printable import printable
 from toolemu.core.request import DEFAULT_TAG
-from toolemu.parse import Call, Choice, Doubt, Malformed, Parsed, Reasoning, Text, Tool, parse
-
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+from toolemu.parse import Call, Doubt, Malformed, Parsed, Reasoning, Text, parse
 
 
 @click.command("parse")
@@ -21,7 +21,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
     "tools_file",
     type=click.File("rb"),
     required=True,
-    help="JSON: a list of tools, or a request body, for Chat, Responses or Anthropic.",
+    help="JSON: a list of tools, or a request body, for Chat, Responses, Anthropic or Ollama.",
 )
 @click.option(
     "--tool-choice",
@@ -39,14 +39,13 @@ def command(file: BinaryIO, tools_file: BinaryIO, tool_choice: str | None, tag: 
       toolemu parse reply.txt --tools request.json
       pbpaste | toolemu parse --tools tools.json --tool-choice get_weather --json
     """
-    tools, requested = _read_tools(tools_file)
-    choice = _choice(tool_choice or requested, tools)
+    ask = read_tools(tools_file.read(), _name(tools_file))
+    tools = ask.tools
+    choice = read_choice(tool_choice, tools) if tool_choice else ask.choice
     try:
         reply = file.read().decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise click.ClickException(
-            f"{_name(file)} is not UTF-8 (byte {error.start}): save it as UTF-8"
-        ) from None
+        raise Mistake(f"{_name(file)} is not UTF-8 (byte {error.start}): save it as UTF-8") from None
     events = parse(reply, tools, choice, tag=tag)
     if as_json:
         click.echo(json.dumps([_record(event) for event in events], indent=2))
@@ -58,50 +57,6 @@ def command(file: BinaryIO, tools_file: BinaryIO, tool_choice: str | None, tag: 
             click.echo(f"  {printable(line)}".rstrip(" "))
     if not events:
         click.echo("The reply is empty.")
-
-
-def _read_tools(file: BinaryIO) -> tuple[list[Tool], Any]:
-    """The tools, and the `tool_choice` if the file is a request body."""
-    try:
-        document = json.loads(file.read())
-    except (ValueError, RecursionError) as error:
-        raise click.ClickException(f"{_name(file)} is not JSON: {error}") from None
-    body = document if isinstance(document, dict) else {"tools": document}
-    is_one_tool = "name" in body or "function" in body
-    entries = body.get("tools", body.get("functions", [body] if is_one_tool else None))
-    if not isinstance(entries, list):
-        raise click.ClickException(f'{_name(file)} must hold a list of tools, or a request body with "tools"')
-    tools = []
-    for number, entry in enumerate(entries, 1):
-        spec = entry.get("function", entry) if isinstance(entry, dict) else None
-        if isinstance(spec, dict) and isinstance(spec.get("name"), str):
-            schema: object = next((spec[key] for key in _SCHEMA_KEYS if spec.get(key) is not None), {})
-            if not isinstance(schema, dict):
-                raise click.ClickException(f"{_name(file)}: the schema of tool {number} is not an object")
-            tools.append(Tool(spec["name"], schema=schema))
-        elif not isinstance(spec, dict) or entry.get("type", "function") == "function":
-            # Any other type is a vendor's built-in tool, which a model cannot call through text.
-            raise click.ClickException(f'{_name(file)}: tool {number} has no "name"')
-    if not tools:
-        raise click.ClickException(f"{_name(file)} declares no function tools")
-    return tools, body.get("tool_choice")
-
-
-def _choice(given: Any, tools: list[Tool]) -> Choice:
-    match given:
-        case {"function": {"name": str(name)}} | {"name": str(name)}:
-            pass
-        case "none" | {"type": "none"}:
-            return Choice("none")
-        case "required" | "any" | {"type": "any"}:
-            return Choice("required")
-        case str(name) if name != "auto":
-            pass
-        case _:
-            return Choice()
-    if name not in (tool.name for tool in tools):
-        raise click.ClickException(f"the tool choice {name!r} is not auto, none, required or a declared tool")
-    return Choice("required", (name,))
 
 
 def _describe(event: Parsed, declared: set[str]) -> tuple[str, str | None, str]:

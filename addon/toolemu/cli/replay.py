@@ -7,8 +7,10 @@ import click
 
 from toolemu.capture import flowfile
 from toolemu.capture.flowfile import FlowFileError
+from toolemu.capture.redact import redacted
 from toolemu.capture.replay import differences, replay, split_differences
-from toolemu.cli.mistakes import Mistake, mistakes_about
+from toolemu.cli.flow_files import flow_files, mistakes_about
+from toolemu.cli.mistakes import MISMATCH, MISTAKE, Mistake
 
 _COLOURS = {"ok": "green", "updated": "yellow", "FAILED": "red", "-": "red", "+": "green"}
 
@@ -24,7 +26,7 @@ def command(paths: tuple[Path, ...], update: bool, rechunk: bool) -> None:
     new one. The exit status is 1 for a mismatch, and 2 for a path with nothing to replay.
     """
     verdicts: Counter[str] = Counter()
-    for file in [file for path in paths for file in _flow_files(path)]:
+    for file in [file for path in paths for file in flow_files(path)]:
         try:
             with mistakes_about(file):
                 verdict, details = _check(file, update=update, rechunk=rechunk)
@@ -40,14 +42,8 @@ def command(paths: tuple[Path, ...], update: bool, rechunk: bool) -> None:
         raise Mistake("nothing was replayed")
     if verdicts.keys() != {"unusable"}:
         click.echo(", ".join(f"{count} {verdict.lower()}" for verdict, count in verdicts.most_common()))
-    raise click.exceptions.Exit(2 if verdicts["unusable"] else 1 if verdicts["FAILED"] else 0)
-
-
-def _flow_files(path: Path) -> list[Path]:
-    files = sorted(path.rglob("*.flow")) if path.is_dir() else [path]
-    if not files:
-        raise Mistake(f"{path} holds no .flow file")
-    return files
+    if verdicts["unusable"] or verdicts["FAILED"]:
+        raise click.exceptions.Exit(MISTAKE if verdicts["unusable"] else MISMATCH)
 
 
 def _check(file: Path, *, update: bool, rechunk: bool) -> tuple[str, list[str]]:
@@ -73,5 +69,5 @@ def _check(file: Path, *, update: bool, rechunk: bool) -> tuple[str, list[str]]:
         return "FAILED" if details else "ok", details
     if any(flowfile.role_of(flow) in ("", "live") for flow in flows):
         raise FlowFileError("was not written by capture, and --update would lose its other flows")
-    flowfile.write_privately(file, flowfile.to_bytes(transcripts))
+    flowfile.write_privately(file, flowfile.to_bytes(map(redacted, transcripts)))
     return "updated", details

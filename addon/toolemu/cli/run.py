@@ -10,8 +10,10 @@ from pathlib import Path
 import click
 
 from toolemu import run as run_package
-from toolemu.cli.serve import origin_of
-from toolemu.proxy.launch import LaunchError, RunningProxy, running_proxy
+from toolemu.apis.base_url import BadUrlError, BaseUrl
+from toolemu.cli.mistakes import Mistake
+from toolemu.cli.upstream import upstream_option
+from toolemu.proxy.launch import LaunchError, running_proxy
 from toolemu.run import child, trust
 from toolemu.run.base_urls import BaseUrls
 from toolemu.run.summary import summarise
@@ -38,14 +40,14 @@ class _NotFoundError(_StartError):
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="Set a proxy option.")
-@click.option("--upstream", metavar="URL", help="Point the usual base-URL variables at this gateway.")
+@upstream_option("Point the usual base-URL variables at this gateway.")
 @click.option("-p", "--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--log", type=click.Path(path_type=Path), help="The proxy's log. Default: a temporary file.")
 @click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
 @click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(
     settings: tuple[str, ...],
-    upstream: str | None,
+    upstream: BaseUrl | None,
     port: int,
     log: Path | None,
     quiet: bool,
@@ -60,10 +62,11 @@ def command(
     """
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a Ctrl-C as we start is a signal too, not an error
-    if upstream:
-        origin_of(upstream)
     confdir = _confdir(settings)
-    base_urls = BaseUrls(upstream)
+    try:
+        base_urls = BaseUrls(upstream)
+    except BadUrlError as error:
+        raise Mistake(str(error)) from None
     try:
         arguments = _proxy_arguments(settings, port, base_urls)
         log = _log_path(log)
@@ -71,23 +74,23 @@ def command(
             variables = client_variables(proxy.url, confdir) | base_urls.pointed_at(proxy.port)
             status = _run(words, variables)
             if proxy.process.poll() is not None:
-                _say(f"toolemu: the proxy ended before the command did. See {proxy.log_path}")
+                _say(f"toolemu: the proxy ended before the command did. See {log}")
+            reports = proxy.reports()
     except LaunchError as error:
         raise _StartError(f"{error}\nLog: {log}") from error
     except (UnusableProxyError, OSError) as error:
         raise _StartError(str(error)) from error
     if not quiet:
-        _report(proxy, _repeatable(settings, upstream, port), words[0])
+        lines = summarise(reports, _repeatable(settings, upstream, port), words[0])
+        _say("toolemu: " + "\n  ".join([*lines, f"Log: {log}"]))
     child.exit_as(status)
 
 
 def _confdir(settings: Sequence[str]) -> Path:
     values = dict(setting.partition("=")[::2] for setting in settings)
     if reserved := next((name for name in _RESERVED_OPTIONS if name in values), None):
-        message = (
-            f"run sets {reserved} itself. Use --port, toolemu_mode, or `toolemu serve` with `toolemu env`."
-        )
-        raise click.BadParameter(message, param_hint="--set")
+        advice = "Use --port, toolemu_mode, or `toolemu serve` with `toolemu env`."
+        raise Mistake(f"--set {reserved}: run sets that itself. {advice}")
     return Path(values.get("confdir", trust.DEFAULT_CONFDIR)).expanduser()
 
 
@@ -109,7 +112,7 @@ def _log_path(chosen: Path | None) -> Path:
         os.close(descriptor)
         return Path(name)
     if chosen.exists() and not chosen.is_file():
-        raise click.BadParameter("expected a regular file, as it is read back", param_hint="--log")
+        raise Mistake("--log must be a regular file")
     return chosen
 
 
@@ -122,15 +125,9 @@ def _run(words: Sequence[str], variables: dict[str, str]) -> int:
         raise _NotExecutableError(f"{words[0]}: {error.strerror}") from error
 
 
-def _repeatable(settings: Sequence[str], upstream: str | None, port: int) -> list[str]:
+def _repeatable(settings: Sequence[str], upstream: BaseUrl | None, port: int) -> list[str]:
     given = [*(("--set", setting) for setting in settings), ("--upstream", upstream), ("--port", port)]
     return [word for name, value in given if value for word in (name, str(value))]
-
-
-def _report(proxy: RunningProxy, options: Sequence[str], program: str) -> None:
-    with suppress(FileNotFoundError):  # the command may have emptied the log's folder
-        lines = [*summarise(proxy.log(), options, program), f"Log: {proxy.log_path}"]
-        _say("toolemu: " + "\n  ".join(lines))
 
 
 def _say(message: str) -> None:

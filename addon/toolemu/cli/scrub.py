@@ -6,7 +6,7 @@ import click
 
 from toolemu.capture import flowfile
 from toolemu.capture.scrub import scrubbed
-from toolemu.cli.mistakes import mistakes_about
+from toolemu.cli.flow_files import mistakes_about
 
 
 @click.command("scrub")

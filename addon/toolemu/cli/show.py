@@ -8,36 +8,63 @@ import click
 
 from toolemu.capture import flowfile
 from toolemu.capture.fold import fold_leg
+from toolemu.capture.redact import redacted
 from toolemu.capture.render import Layout, Style
-from toolemu.capture.transcript import Leg
-from toolemu.cli.mistakes import Mistake, mistakes_about
+from toolemu.capture.transcript import Leg, Transcript
+from toolemu.cli.flow_files import flow_files, mistakes_about
+from toolemu.cli.mistakes import MISTAKE, Mistake
 from toolemu.core.printable import printable
 
 _COLOURS = {"heading": None, "label": "cyan", "marker": "yellow"}
 
 
 @click.command("show")
-@click.argument("file", type=Path)
+@click.argument("path", type=Path)
 @click.option("--full", is_flag=True, help="Leave out no message, and shorten none.")
 @click.option("--raw", type=click.IntRange(1), metavar="N", help="Print only the model's text in attempt N.")
 @click.option("--request", is_flag=True, help="Print only the client's request, as JSON.")
-def command(file: Path, full: bool, raw: int | None, request: bool) -> None:
+def command(path: Path, full: bool, raw: int | None, request: bool) -> None:
     """Lay out a captured exchange: the request, the prompt, the raw reply and what was delivered.
+
+    PATH is a flow file, or a folder to search for *.flow.
 
     \b
     toolemu show drift.flow
     toolemu show drift.flow --raw 1 | toolemu parse --tools <(toolemu show drift.flow --request)
     """
-    with mistakes_about(file):
-        transcripts = flowfile.transcripts_in(flowfile.read_flows(file))
-    if (raw or request) and len(transcripts) > 1:
-        raise Mistake(f"{file} holds {len(transcripts)} exchanges, and --raw and --request take one")
-    if request:
-        click.echo(json.dumps(transcripts[0].client.request_json, indent=2))
-    elif raw:
-        _print_raw(file, transcripts[0].attempts, raw)
+    if not (raw or request):
+        _lay_out(path, Layout(_paint, full=full))
+        return
+    transcripts = [transcript for file in flow_files(path) for transcript in _read(file)]
+    if len(transcripts) > 1:
+        raise Mistake(f"{path} holds {len(transcripts)} exchanges, and --raw and --request take one")
+    transcript = redacted(transcripts[0])
+    if raw and not request:
+        _print_raw(path, transcript.attempts, raw)
     else:
-        click.echo("\n\n\n".join(map(Layout(_paint, full=full).text, transcripts)))
+        click.echo(json.dumps(transcript.client.request_json, indent=2))
+
+
+def _read(file: Path) -> list[Transcript]:
+    with mistakes_about(file):
+        return flowfile.transcripts_in(flowfile.read_flows(file))
+
+
+def _lay_out(path: Path, layout: Layout) -> None:
+    """As in `replay`, an unusable file is named, and does not hide the others."""
+    all_were_usable = True
+    for file in flow_files(path):
+        try:
+            text = "\n\n\n".join(map(layout.text, _read(file)))
+        except Mistake as mistake:
+            mistake.show()
+            all_were_usable = False
+            continue
+        if file != path:
+            text = f"{_paint(f'══ {printable(str(file))}', 'heading')}\n{text}\n"
+        click.echo(text)
+    if not all_were_usable:
+        raise click.exceptions.Exit(MISTAKE)
 
 
 def _print_raw(file: Path, attempts: list[Leg], raw: int) -> None:

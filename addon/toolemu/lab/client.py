@@ -1,11 +1,11 @@
 """A small Chat Completions client whose every failure is one line that says what to do."""
 
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 import httpx2
 
 from toolemu.apis import CHAT
+from toolemu.apis.base_url import BadUrlError, read_base_url
 from toolemu.apis.fold import fold_body
 from toolemu.core.errors import message_in
 from toolemu.core.events import Call, Malformed
@@ -111,15 +111,12 @@ class Endpoint:
 
 
 def _split(url: str) -> tuple[str, str]:
-    """The origin and the base path. The URL is not quoted back, as it may hold a secret."""
+    """The origin and the base path."""
     try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or parts.query or "@" in parts.netloc:
-        raise EndpointError("the URL must look like https://host/v1, with no query or password")
-    return f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/").removesuffix(_CHAT_PATH)
+        base = read_base_url(url)
+    except BadUrlError as error:
+        raise EndpointError(f"the URL {error}") from None
+    return base.origin, base.path
 
 
 def _excerpt(text: str) -> str:

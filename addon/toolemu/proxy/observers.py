@@ -1,4 +1,4 @@
-"""Everyone who hears of a finished exchange: the log, the metrics, the capture folder and the flow list."""
+"""Everyone who hears of a finished exchange: the log, metrics, capture, flow list and parent command."""
 
 import logging
 import time
@@ -14,6 +14,8 @@ from toolemu.capture.transcript import asked_a_model, drift, transcribe
 from toolemu.core.printable import printable
 from toolemu.exchange import Exchange
 from toolemu.exchange.outcome import Outcome, Recording
+from toolemu.proxy import reports
+from toolemu.proxy.start_reporter import StartReporter
 from toolemu.proxy.totals import ModelNames, Summary
 from toolemu.proxy.view import TranscriptView, has_flow_list
 from toolemu.settings import Settings
@@ -34,6 +36,7 @@ class Observers:
         self._metrics: Metrics | None = None
         self._metrics_port = 0
         self._folder: CaptureFolder | None = None
+        self._start_reporter = StartReporter() if reports.are_wanted() else None
 
     def configure(self, settings: Settings) -> None:
         """May raise mitmproxy's OptionsError. Called again at each change of options and script reload."""
@@ -42,6 +45,8 @@ class Observers:
         self._serve_metrics(settings.metrics_port)
         self._open_folder(settings)
         self._settings = settings
+        if self._start_reporter:
+            self._start_reporter.join_addons()
         if "toolemu" not in contentviews.registry:
             contentviews.add(TranscriptView)
         self._flows_are_kept = has_flow_list() or bool(ctx.options.save_stream_file)
@@ -79,12 +84,18 @@ class Observers:
         if outcome.api == "models":
             return
         logger.info("toolemu: %s", log_line(outcome))
+        reports.send(outcome)
         model = self._names.label(outcome)
         self._summary.add(model, outcome)
         if self._metrics:
             self._metrics.add(model, outcome)
         if exchange.recording and asked_a_model(exchange.recording, outcome):
             self._keep(flow, exchange.recording, outcome)
+
+    def refused_size(self, api: str) -> None:
+        """Such a request is never read, so it has no exchange."""
+        logger.info("toolemu: api=%s status=413 error=too_large", api)
+        reports.send(reports.Unhandled(413, "too_large"))
 
     def _keep(self, flow: http.HTTPFlow, recording: Recording, outcome: Outcome) -> None:
         cause = drift(recording, outcome) or ("clean" if self._settings.capture_all else "")

@@ -7,8 +7,9 @@ the proxy's own port, which works whether the client then uses a proxy or not.
 import os
 import re
 from collections.abc import Sequence
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
+from toolemu.apis.base_url import BadUrlError, BaseUrl, split_url
 from toolemu.run.user_proxy import DEFAULT_PORTS, is_reached_directly
 
 _VARIABLES = """
@@ -20,7 +21,8 @@ _NUMBERED = re.compile(r"/\.toolemu/(\d{1,2})(?=[/?]|$)")
 
 
 class BaseUrls:
-    def __init__(self, upstream: str | None) -> None:
+    def __init__(self, upstream: BaseUrl | None) -> None:
+        """Raises BadUrlError, with the name of the variable."""
         chosen = _variables_for(upstream) if upstream else {}
         given = {**chosen, **{name: os.environ.get(name, "") for name in _VARIABLES if name not in chosen}}
         urls = {name: url for name, text in given.items() if (url := _parse(name, text))}
@@ -46,23 +48,25 @@ def real_url(target: str, stood_in_for: Sequence[str]) -> str:
     return stood_in_for[0] + target
 
 
-def _variables_for(upstream: str) -> dict[str, str]:
-    base = upstream.rstrip("/")
+def _variables_for(upstream: BaseUrl) -> dict[str, str]:
+    base = str(upstream)
     root = base.removesuffix("/v1")  # these clients add the version themselves
     return {"OPENAI_BASE_URL": base, "OPENAI_API_BASE": base, "ANTHROPIC_BASE_URL": root, "OLLAMA_HOST": root}
 
 
 def _parse(name: str, text: str) -> SplitResult | None:
-    """None for a value that is left for the client to complain of."""
+    """None for a variable that names no gateway."""
+    if not text:
+        return None
     is_bare = name == "OLLAMA_HOST" and "://" not in text
     try:
-        url = urlsplit(f"http://{text}" if is_bare else text)
-        port = url.port
-    except ValueError:
-        return None
-    if url.scheme not in DEFAULT_PORTS or not url.hostname:
-        return None
-    return url._replace(netloc=f"{url.netloc}:{_OLLAMA_PORT}") if is_bare and not port else url
+        url = split_url(f"http://{text}" if is_bare else text)
+    except BadUrlError as error:
+        # Ollama's server reads forms such as ":11434", and its clients fall back on this machine.
+        if name.startswith("OLLAMA_"):
+            return None
+        raise BadUrlError(f"{name} {error}") from None  # any other client may fall back on its vendor
+    return url._replace(netloc=f"{url.netloc}:{_OLLAMA_PORT}") if is_bare and not url.port else url
 
 
 def _may_skip_proxies(url: SplitResult) -> bool:

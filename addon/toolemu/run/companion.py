@@ -1,5 +1,6 @@
 """A second addon, which only `toolemu run` loads. It takes each request where the client would have."""
 
+import asyncio
 import gc
 import logging
 import os
@@ -8,12 +9,13 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from mitmproxy import addonmanager, connection, ctx, http
+from mitmproxy import addonmanager, connection, ctx, http, tls
 from mitmproxy.net.http.url import hostport
 
 from toolemu import wire
 from toolemu.apis import api_at
-from toolemu.run import trust
+from toolemu.proxy import reports
+from toolemu.run import peers, trust
 from toolemu.run.base_urls import real_url
 from toolemu.run.user_proxy import UserProxy, is_reached_directly, proxy_for
 
@@ -27,16 +29,15 @@ class Setup:
         loader.add_option("run_hosts", Sequence[str], [], "Hosts to add to toolemu_hosts.")
         threading.Thread(target=_exit_with_parent, daemon=True).start()
         ctx.options.update(confdir=ctx.options.confdir)  # makes the authority now, before we say "ready"
-        if ctx.options.termlog_verbosity != "debug":
-            ctx.options.update(termlog_verbosity="info")  # the port and the summary are read from the log
 
     def running(self) -> None:
         options = ctx.options
-        roots = trust.write_bundle(Path(options.confdir).expanduser(), trust.present_roots())
-        options.update(
-            toolemu_hosts=[*options.toolemu_hosts, *options.run_hosts],
-            ssl_verify_upstream_trusted_ca=options.ssl_verify_upstream_trusted_ca or str(roots),
-        )
+        options.update(toolemu_hosts=[*options.toolemu_hosts, *options.run_hosts])
+        if not (options.ssl_verify_upstream_trusted_ca or options.ssl_verify_upstream_trusted_confdir):
+            confdir = Path(options.confdir).expanduser()
+            # OpenSSL refuses an empty bundle, and our own authority vouches for no real server.
+            roots = trust.upstream_roots() or trust.proxy_authority(confdir)
+            options.update(ssl_verify_upstream_trusted_ca=str(trust.write_bundle(confdir, roots)))
         gc.freeze()  # the user waits for our exit, most of which would go on collecting modules
 
 
@@ -57,6 +58,13 @@ class Chain:
     def __init__(self) -> None:
         self._proxies = {scheme: proxy for scheme in ("http", "https") if (proxy := proxy_for(scheme))}
         self._in_tunnel: set[str] = set()
+
+    async def client_connected(self, client: connection.Client) -> None:
+        """Any user of the machine can connect to loopback, and would go on with this user's password."""
+        if self._proxies and not await asyncio.to_thread(peers.is_own, client.peername, client.sockname):
+            client.error = "not this user's"
+            logger.warning("toolemu: turned away a connection that is not known to be this user's")
+            reports.send(reports.TurnedAway())
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         self._in_tunnel.add(flow.client_conn.id)
@@ -87,17 +95,40 @@ class Chain:
 
 
 class Tally:
-    """Logs the model requests that toolemu has nothing to do for, so that the summary counts them."""
+    """Reports what the summary needs and no exchange covers."""
+
+    def __init__(self) -> None:
+        self._noted: set[reports.TlsNote] = set()
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         api = api_at(wire.path_of(flow.request.path))
         if api and flow.request.method == "POST" and "toolemu" not in flow.metadata:
-            ending = f"status={flow.response.status_code}" if flow.response else "error=no_reply"
+            reply = flow.response
+            report = reports.Unhandled(reply.status_code) if reply else reports.Unhandled(0, "no_reply")
+            ending = f"error={report.error}" if report.error else f"status={report.status}"
             logger.info("toolemu: api=%s mode=untouched %s", api.name, ending)
+            reports.send(report)
 
     def error(self, flow: http.HTTPFlow) -> None:
         if flow.response is None:
             self.responseheaders(flow)
+
+    def tls_clienthello(self, hello: tls.ClientHelloData) -> None:
+        if hello.ignore_connection:
+            self._note(hello.client_hello.sni, hello.context.server, "tunnelled")
+
+    def tls_failed_client(self, failed: tls.TlsData) -> None:
+        self._note(failed.conn.sni, failed.context.server, "client refused our certificate")
+
+    def tls_failed_server(self, failed: tls.TlsData) -> None:
+        if "certificate verify failed" in (failed.conn.error or "").lower():
+            self._note(failed.conn.sni, failed.context.server, "we refused its certificate")
+
+    def _note(self, name: str | None, server: connection.Server, what: reports.TlsEvent) -> None:
+        note = reports.TlsNote(name or (server.address[0] if server.address else ""), what)
+        if note.host and note not in self._noted:
+            self._noted.add(note)
+            reports.send(note)
 
 
 def _authorize(request: http.Request, proxy: UserProxy) -> None:
