@@ -29,7 +29,7 @@ def imports_of(module):
 
 
 def rank(name):
-    if name in ("settings", "settings.py"):
+    if name in ("settings", "settings.py", "profile", "profile.py"):
         return LAYERS.index("core")
     return LAYERS.index(name) if name in LAYERS else len(LAYERS) if name in EDGES else -1
 

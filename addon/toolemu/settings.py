@@ -1,24 +1,25 @@
 """Every `toolemu_*` option. The addon, its error messages and docs/options.md all come from here."""
 
-from fnmatch import fnmatchcase
-from typing import Annotated, Literal, get_args
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from toolemu.core.request import DEFAULT_TAG
+from toolemu.core.tags import DEFAULT_TAG, TAG_PATTERN
+from toolemu.profile import Profile, Rule, UpstreamApi, read_mode_rule, read_rule
 
 PREFIX = "toolemu_"
 MIB = 1 << 20
-
-Mode = Literal["auto", "emulate", "repair", "native", "off"]
-_MODEL_MODES = (*get_args(Mode), "refuse")
+_WEEK = 7 * 24 * 3600
 
 
-def _model_rule(rule: str) -> str:
-    glob, _, mode = rule.rpartition("=")
-    if not glob or mode not in _MODEL_MODES:
-        raise ValueError(f"expected GLOB=MODE, where MODE is one of {', '.join(_MODEL_MODES)}")
-    return rule
+def _read_by(read: Callable[[str], Rule]) -> AfterValidator:
+    def check(text: str) -> str:
+        read(text)
+        return text
+
+    return AfterValidator(check)
 
 
 def _host_glob(glob: str) -> str:
@@ -32,14 +33,18 @@ def _host_glob(glob: str) -> str:
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
-    mode: Mode = "auto"
+    mode: Literal["auto", "emulate", "repair", "native", "off"] = "auto"
     """auto probes each endpoint; emulate always writes tools into the prompt; repair sends them
     natively and reads leaked markup; native only translates APIs; off touches nothing."""
-    models: tuple[Annotated[str, AfterValidator(_model_rule)], ...] = ()
+    models: tuple[Annotated[str, _read_by(read_mode_rule)], ...] = ()
     """GLOB=MODE, the mode for matching models. MODE may also be refuse. Repeatable; the first match wins."""
+    profile: tuple[Annotated[str, _read_by(read_rule)], ...] = ()
+    """Fields of the profile of matching hosts and models, as in 'host=*.example.com model=qwen*
+    images=false'. Repeatable; for each field, the first match wins."""
     hosts: tuple[Annotated[str, AfterValidator(_host_glob)], ...] = ()
-    """A host or glob to decrypt, besides the known vendors. Repeatable."""
-    upstream_api: Literal["auto", "same", "chat"] = "auto"
+    """A host, glob or .domain to decrypt, besides the known vendors. Repeatable. An exact name may also be
+    used to reach the proxy."""
+    upstream_api: UpstreamApi = "auto"
     """same if the upstream speaks the client's API, chat if it has only Chat Completions. auto learns it."""
     retries: int = Field(default=2, ge=0, le=10)
     """How many times a faulty or doubtful reply is asked for again."""
@@ -49,17 +54,18 @@ class Settings(BaseModel):
     """The model to ask when the retries end in an empty reply."""
     max_rounds: int = Field(default=0, ge=0)
     """Rounds of calls since the last user message, after which the model must answer. 0 is no limit."""
-    tag: str = Field(default=DEFAULT_TAG, pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")
-    """The tag around a call. The tag around a result ends in _result in place of _call."""
+    tag: str = Field(default=DEFAULT_TAG, pattern=TAG_PATTERN)
+    """The tag around a call: a name, or [name] for square brackets.
+    The tag around a result ends in _result in place of _call."""
     system_role: bool = True
-    """Whether to use the system message. Turn it off for a gateway that silently drops it."""
+    """Whether to use the system message. If not, its text goes in the first user message."""
     heartbeat: float = Field(default=15, gt=0)
     """Seconds of quiet in a stream before the client gets a no-op event."""
     timeout: float = Field(default=600, gt=0)
     """Seconds that the upstream may send nothing but keep-alives."""
     probe_timeout: float = Field(default=60, gt=0)
     """Seconds that a whole probe may take."""
-    verdict_ttl: float = Field(default=3600, gt=0)
+    verdict_ttl: float = Field(default=_WEEK, gt=0)
     """Seconds for which what was learnt of an endpoint is kept."""
     max_tools: int = Field(default=512, gt=0)
     """The most tools in a request."""
@@ -78,18 +84,34 @@ class Settings(BaseModel):
     metrics_port: int = Field(default=0, ge=0, le=65535)
     """A loopback port on which to serve Prometheus metrics. 0 is none."""
 
-    def mode_for(self, model: str) -> str:
-        for rule in self.models:
-            glob, _, mode = rule.rpartition("=")
-            if fnmatchcase(model, glob):
-                return mode
-        return self.mode
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """In order of precedence. The last holds the options that the user gave for every model."""
+        everywhere = {
+            name: getattr(self, name) for name in self.model_fields_set & Profile.model_fields.keys()
+        }
+        return [*map(read_rule, self.profile), *map(read_mode_rule, self.models), Rule("*", "*", everywhere)]
+
+    def chosen_for(self, origin: str, model: str) -> dict[str, Any]:
+        """The fields of a profile that the user has set. A model that is renamed matches under both names."""
+        chosen = self._chosen(origin, [model])
+        if chosen.get("send_as"):
+            chosen = {**self._chosen(origin, [model, chosen["send_as"]]), "send_as": chosen["send_as"]}
+        return chosen
+
+    def _chosen(self, origin: str, models: list[str]) -> dict[str, Any]:
+        *specific, everywhere = self.rules
+        chosen = dict(everywhere.fields)
+        for rule in reversed(specific):
+            if any(rule.matches(origin, model) for model in models):
+                chosen |= rule.fields
+        return chosen
 
     @property
     def modes(self) -> set[str]:
         """Every mode that some model may get."""
-        return {self.mode, *(rule.rpartition("=")[2] for rule in self.models)}
+        return {self.mode, *(rule.fields["mode"] for rule in self.rules if "mode" in rule.fields)}
 
-    @property
+    @cached_property
     def is_off(self) -> bool:
-        return self.mode == "off" and not self.models
+        return self.modes == {"off"} and not self.models

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.support.record_flows import chat
+from tests.support.clients import calls_of, chat
 from tests.support.replies import block, error, native_chat
 from tests.support.upstream import canary_name
-from tests.support.workbench import send, toolemu
+from tests.support.workbench import toolemu
 from toolemu.lab.gateway import Answer, chat_answer, json_answer
+from toolemu.proxy.launch import running_proxy
 
 DEEPSEEK = "<｜tool▁call▁begin｜>"
 
@@ -24,8 +25,10 @@ def obedient(prompt):
         return line.replace("(", "<").replace(")", ">")
     if order.startswith("Repeat"):
         return line
-    if "Oslo" in prompt and (tag := re.search(r"<(\w+_call)>", prompt)):
-        return block("weather", tag[1], city="Oslo")
+    if name := re.search(r'"name": "(check_\w+|\w*weather)"', prompt):
+        tag = re.search(r"<(\w+_call)>", prompt)
+        call = block(name[1], tag[1] if tag else "gone", **({} if "check" in name[1] else {"city": "Oslo"}))
+        return re.sub("</?gone>", "", call)
     return word[1] if (word := re.search(r"Your name is (\w+)", prompt)) else "I cannot say."
 
 
@@ -52,6 +55,12 @@ def rewritten(text, rules):
     for pattern, replacement in rules.items():
         text = re.sub(pattern, replacement, text)
     return text
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
 
 
 def run(upstream, *options):
@@ -86,15 +95,21 @@ def ways(found):
         ),
         ("No.", "dropped", ["toolemu_models=m=emulate"]),
         (lambda request: block(canary_name(request)), "unparsed", ["toolemu_models=m=emulate"]),
-        (error(429, "slow down"), "unknown", []),
+        (error(402, "pay up"), "unknown", []),
     ],
 )
 def test_tools(upstream, stream, canary, verdict, options):
     upstream.on_probe = canary
-    found = report(upstream, Gateway(has_json_mode=True), *["--stream"] * stream)
+    gateway = Gateway(has_json_mode=True)
+
+    def script(request):
+        is_refused = verdict == "refused" and "tools" in request.json
+        return error(400, "no tools") if is_refused else gateway(request)
+
+    found = report(upstream, script, *["--stream"] * stream)
     assert (found["tools"]["verdict"], found["options"], ways(found)) == (verdict, options, {})
     assert (found["json_mode"]["verdict"], found["system_role"]["verdict"]) == ("works", "works")
-    assert len(upstream.requests + upstream.probes) <= 12
+    assert len(upstream.requests + upstream.probes) <= 16
 
 
 def test_a_gateway_that_mangles_the_special_tokens(upstream):
@@ -138,17 +153,27 @@ def test_one_slip_is_no_verdict(upstream):
     assert (ways(report(upstream, gateway)), slips) == ({}, [])
 
 
-def test_the_options_that_it_ends_with_make_calls_work(upstream, proxy, proxy_with):
-    upstream.say(Gateway(inward={"</?function_call>": ""}, roles=("user",)))
-    table = run(upstream).stdout
+def test_what_it_finds_is_saved_and_given_as_options(upstream, proxy_with, home):
+    upstream.on_probe = gateway = Gateway(inward={"</?function_call>": ""}, roles=("user",))
+    upstream.say(gateway)
+    table = run(upstream, "--key", "dummy").stdout
     assert re.search(r"JSON mode +ignored.*\nsystem role +dropped", table)
     words = shlex.split(table.splitlines()[-1])
     options = dict(
         word.removeprefix("toolemu_").split("=", 1) for word in words if word.startswith("toolemu_")
     )
-    assert options == {"models": "m=emulate", "tag": "action_call", "system_role": "false"}
-    assert "tool_calls" not in send(proxy, chat()).text
-    assert "tool_calls" in send(proxy_with(**options), chat()).text
+    assert options == {"models": "m=emulate", "profile": "model=m system_role=false tag=action_call"}
+    upstream.probes.clear()
+    with running_proxy("--set", f"confdir={home}/.mitmproxy", upstream=upstream.url) as remembering:
+        for proxy in (remembering, proxy_with(**options)):
+            assert calls_of(chat(proxy, False)) == [("weather", {"city": "Oslo"})]
+    assert upstream.probes == []
+
+
+def test_it_waits_out_a_rate_limit(upstream):
+    limits = [error(429, "Slow down", **{"retry-after": "1"})]
+    assert ways(report(upstream, lambda request: limits.pop() if limits else Gateway()(request))) == {}
+    assert limits == []
 
 
 @pytest.mark.parametrize(
@@ -188,7 +213,7 @@ def test_refused_features(upstream):
 )
 def test_a_mistake_gets_one_line(upstream, monkeypatch, reply, options, complaint):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    upstream.say(reply)
+    upstream.on_probe = reply
     result = run(upstream, *options)
     [line] = result.output.strip().splitlines()
     assert (result.exit_code, complaint in line, "sk-dummy" in line) == (2, True, False), line

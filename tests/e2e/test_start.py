@@ -16,7 +16,7 @@ from mitmproxy.optmanager import OptManager
 from tests.support.clients import calls_of, chat, eventually
 from tests.support.programs import BARE_MITMDUMP, MITMDUMP, ROOT
 from tests.support.replies import block
-from toolemu.core.request import DEFAULT_TAG
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.proxy import options
 from toolemu.proxy.launch import running_proxy
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from tests.parse import invariants
 from tests.parse.samples import SAMPLES, elements
 from tests.parse.support import AUTO, CASES, calls, content, exact, is_only_text, streamed
-from toolemu.core.request import DEFAULT_TAG, PastCall
+from toolemu.core.request import PastCall
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.parse import Choice, Malformed, Tool, parse
 from toolemu.prompt.history import render_calls
 

@@ -4,10 +4,11 @@ import re
 
 from tests.support.replies import error, text_answer
 from toolemu.lab.gateway import Answer
+from toolemu.prompt.notes import CANARY_REQUEST, SAY_OK
 
 
 def is_canary(request):
-    return b"Call the one available tool now" in request.body
+    return any(prompt.encode() in request.body for prompt in (CANARY_REQUEST, SAY_OK))
 
 
 def canary_name(request):

@@ -168,7 +168,8 @@ class Encoder(ABC):
 class Translation:
     """How a client of this API is served by an upstream that has only Chat Completions."""
 
-    request: Callable[[Json, Ask], tuple[Json, list[Turn]]]  # Chat's options, and turns of Chat parts
+    options: Callable[[Json], Json]  # Chat's, with none of the request's content
+    turns: Callable[[Json, Ask], list[Turn]]  # of Chat's parts. It refuses what Chat cannot carry
     usage: Callable[[Json], Json]
 
 
@@ -187,7 +188,14 @@ class Api:
     error_body: Callable[[ApiError], Json]
     prompt_tokens: tuple[str, ...]  # the usage fields that add up to the prompt
     completion_tokens: str
+    limit_fields: tuple[str, ...]  # the names of the limit on output tokens, the usual one first
+    limit_holder: str = ""  # the field that holds them, if they are not at the top
+    history_field: str = "messages"
+    cached_tokens: tuple[
+        tuple[str, ...], ...
+    ] = ()  # paths to counts that a gateway may leave out of the prompt's
     translation: Translation | None = None
+    overflows_in_stream: bool = False  # its agents know a full context only from an event, not from a 400
     json_lines: bool = False
     streams_by_default: bool = False
 
@@ -199,3 +207,7 @@ class Api:
         """The prompt's and the completion's."""
         prompt = sum(count_in(usage, name) for name in self.prompt_tokens)
         return prompt, count_in(usage, self.completion_tokens)
+
+    def most_prompt_tokens(self, usage: Json) -> int:
+        """The prompt's count, on the assumption that it leaves out the cached tokens."""
+        return self.tokens(usage)[0] + max((count_in(usage, *path) for path in self.cached_tokens), default=0)

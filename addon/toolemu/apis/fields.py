@@ -24,7 +24,6 @@ from toolemu.prompt.declarations import about_raw_input
 _NAME = re.compile(r"""[^\s"'<>\\\x00-\x1f]{1,256}""")
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
 _TEXT_TYPES = ("text", "input_text", "output_text")
-_CANARY_TOKENS = range(1024, 4097)  # room for a call, and for some reasoning before it
 
 
 def expect[T](value: Any, kind: type[T], param: str) -> T:
@@ -87,15 +86,6 @@ def read_json_format(kind: Any, details: Json, param: str) -> JsonFormat | None:
     schema = optional(details.get("schema"), dict, f"{param}.schema")
     description = optional(details.get("description"), str, f"{param}.description")
     return JsonFormat(schema or None, bool(details.get("strict")), description)
-
-
-def canary_limit(request: Json, *names: str) -> Json:
-    """A token limit under the name that the client used, as vendors refuse each other's."""
-    return {
-        name: min(max(request[name], _CANARY_TOKENS[0]), _CANARY_TOKENS[-1])
-        for name in names
-        if isinstance(request.get(name), int)
-    }
 
 
 def qualified(namespace: str, name: str) -> str:

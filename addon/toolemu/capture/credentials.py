@@ -8,7 +8,7 @@ import re
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-from toolemu.wire import Headers
+from toolemu.wire import Headers, is_harmless_segment
 
 REMOVED = "removed"
 
@@ -21,11 +21,6 @@ _HARMLESS_HEADER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _HARMLESS_PARAMETERS = ("alt", "api-version", "beta")
-_HARMLESS_SEGMENT = re.compile(
-    r"""| v\d{1,2}((alpha|beta)\d?)? | api | chat | completions | count_tokens | messages | responses
-    | anthropic | coding | compatible-mode | deployments | inference | mcp | models | openai | paas""",
-    re.VERBOSE,
-)
 _CREDENTIAL_NAME = re.compile(
     r"auth(?!ors?$)|bearer|cookie|credential|jwt|key(?!word)|passw|secret|token(?!s|iz)|headers$|^env$",
     re.IGNORECASE,
@@ -63,7 +58,7 @@ class Remover:
         )
 
     def _segment(self, segment: str) -> str:
-        if _HARMLESS_SEGMENT.fullmatch(segment):
+        if is_harmless_segment(segment):
             return segment
         self._remove(unquote(segment))
         return self._remove(segment)

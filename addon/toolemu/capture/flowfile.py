@@ -18,6 +18,7 @@ from toolemu.apis import APIS
 from toolemu.capture.transcript import Leg, Transcript, cut, decisive
 from toolemu.core.jsonio import Json
 from toolemu.exchange.outcome import Outcome
+from toolemu.profile import Profile
 from toolemu.settings import Settings
 from toolemu.wire import Head, Request
 
@@ -50,7 +51,8 @@ class _UpstreamNotes(_LegNotes):
 class _ClientNotes(_LegNotes):
     upstream: list[str]  # flow ids
     settings: Json
-    conceded: list[str]
+    profile: Profile | None = None
+    conceded: list[str] = []  # a file with no profile has this, and the tag among its settings
     outcome: Outcome
 
 
@@ -126,10 +128,19 @@ def transcript_of(flow: Flow, find: FindFlow) -> Transcript:
             raise FlowFileError(f"is of an API that this toolemu does not know, {outcome.api[:20]!r}")
         settings = Settings(**{k: v for k, v in notes.settings.items() if k in Settings.model_fields})
         legs = tuple(map(leg_of, upstream))
-        conceded = frozenset(notes.conceded)
-        return Transcript(leg_of(flow), legs, outcome, settings, conceded, flow.timestamp_created)
+        profile = notes.profile or _profile_from(settings, notes.conceded)
+        return Transcript(leg_of(flow), legs, outcome, settings, profile, flow.timestamp_created)
     except (KeyError, TypeError, ValueError):
         raise FlowFileError("has damaged toolemu metadata") from None
+
+
+def _profile_from(settings: Settings, conceded: list[str]) -> Profile:
+    return Profile(
+        tag=settings.tag,
+        system_role=settings.system_role and "the system role" not in conceded,
+        json_format="a JSON format" not in conceded,
+        omit=tuple(name for name in conceded if " " not in name),
+    )
 
 
 def leg_of(flow: Flow) -> Leg:
@@ -160,7 +171,7 @@ def _flows_of(transcript: Transcript) -> list[http.HTTPFlow]:
         **dict(_notes_on(transcript.client)),
         upstream=[flow.id for flow in upstream],
         settings=decisive(transcript.settings),
-        conceded=sorted(transcript.conceded),
+        profile=transcript.profile,
         outcome=_in_utf8(transcript.outcome),
     ).model_dump(mode="json")
     for flow, leg in zip(upstream, transcript.upstream, strict=True):

@@ -44,7 +44,7 @@ class Layout:
         return "\n".join(self._lines(redacted(transcript)))
 
     def _lines(self, transcript: Transcript) -> Iterator[str]:
-        client, tag = transcript.client, transcript.settings.tag
+        client, tag = transcript.client, transcript.profile.tag
         yield from self._summary(transcript)
         yield from self._heading("The client's request")
         yield from self._request(client, tag)

@@ -3,19 +3,22 @@
 import difflib
 import random
 import re
+import shlex
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from toolemu.apis import APIS
 from toolemu.capture.flowfile import FlowFileError
 from toolemu.capture.fold import fold_leg
-from toolemu.capture.transcript import Leg, Transcript
+from toolemu.capture.transcript import Leg, Transcript, decisive
 from toolemu.core import jsonio
 from toolemu.core.printable import printable
 from toolemu.exchange import Exchange, open_exchange
 from toolemu.exchange.commands import Broken, Input, Signal
 from toolemu.exchange.knowledge import Knowledge
-from toolemu.exchange.route import Route
+from toolemu.exchange.learning import setting
+from toolemu.exchange.offline import drive
+from toolemu.settings import Settings
 from toolemu.wire import Request
 
 type Split = Callable[[bytes], list[bytes]]
@@ -65,23 +68,22 @@ def replay(recorded: Transcript, split: Split | None = None) -> Replayed:
     """Attempts are fed in order, whatever is asked, so the prompt's wording does not matter."""
     exchange = _reopen(recorded)
     exchange.record()
-    attempts, now, asked, left_bytes_unread = recorded.attempts, recorded.began, 0, False
-    inputs: list[Input] = [Signal.START]  # the next is last
-    while not exchange.finished:
-        if inputs:
-            received = inputs.pop()
-        elif recorded.outcome.error == "client_left":
-            received = Signal.CLIENT_LEFT
-        else:  # the upstream went quiet
-            received, now = Signal.TICK, exchange.wake_at
-        wants_another = any(isinstance(command, Request) for command in exchange.handle(received, now))
-        if wants_another or exchange.finished:
-            left_bytes_unread |= any(isinstance(unread, bytes) for unread in inputs)
-        if wants_another:
-            is_recorded = asked < len(attempts)
-            inputs = _inputs(attempts[asked], split)[::-1] if is_recorded else [Broken("not recorded")]
-            asked += 1
+    attempts = recorded.attempts
+    answers: list[Iterator[Input]] = []
 
+    def upstream(_: Request) -> Iterator[Input]:
+        number = len(answers)
+        inputs: list[Input] = [Broken("not recorded")]
+        if number < len(attempts):
+            inputs = _inputs(attempts[number], split)
+        if recorded.outcome.error == "client_left" and number == len(attempts) - 1:
+            inputs.append(Signal.CLIENT_LEFT)
+        answers.append(iter(inputs))
+        return answers[-1]
+
+    deque(drive(exchange, upstream, recorded.began), maxlen=0)
+    asked = len(answers)
+    left_bytes_unread = any(isinstance(unread, bytes) for inputs in answers for unread in inputs)
     recording = exchange.recording
     assert recording
     unused = {id(leg) for leg in attempts[asked:]}
@@ -95,14 +97,17 @@ def replay(recorded: Transcript, split: Split | None = None) -> Replayed:
 
 
 def _reopen(recorded: Transcript) -> Exchange:
-    """With the mode and the route as they were settled, so that nothing is probed."""
+    """With the profile as it was settled, so that nothing is probed."""
     outcome, request, knowledge = recorded.outcome, recorded.client.request, Knowledge()
-    settled = {"mode": outcome.mode, "upstream_api": "chat" if outcome.translated else "same"}
-    route = Route(request, recorded.client.request_json or {}, APIS[outcome.api], outcome.translated)
-    knowledge.concessions.put(route.key, recorded.conceded, float("inf"))
-    exchange = open_exchange(
-        request, recorded.settings.model_copy(update=settled), knowledge, recorded.began, recorded.began
-    )
+    settled = {
+        "mode": outcome.mode,
+        "upstream_api": "chat" if outcome.translated else "same",
+        "base_path": "keep",
+    }
+    fields = recorded.profile.model_dump(exclude_defaults=True) | settled
+    rule = shlex.join(setting(name, value) for name, value in fields.items())
+    settings = Settings(**decisive(recorded.settings), profile=(rule,))
+    exchange = open_exchange(request, settings, knowledge, recorded.began, recorded.began)
     if exchange is None:
         raise FlowFileError("holds a request that toolemu would now pass on untouched")
     return exchange

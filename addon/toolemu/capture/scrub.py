@@ -72,7 +72,7 @@ class _Scrubber:
             event
             for leg in transcript.attempts
             for said in fold_leg(leg).choices
-            for event in parse(said.text, ask.tools, ask.choice, tag=transcript.settings.tag)
+            for event in parse(said.text, ask.tools, ask.choice, tag=transcript.profile.tag)
             if isinstance(event, Call)
         ]
         self._arguments = {identity(call)[1] for call in calls}

@@ -10,13 +10,14 @@ from toolemu.core.events import NATIVE
 from toolemu.core.jsonio import Json
 from toolemu.exchange.commands import Broken, Signal
 from toolemu.exchange.outcome import Attempt, Outcome, Recording
+from toolemu.profile import Profile
 from toolemu.settings import MIB, Settings
 from toolemu.wire import Head, Headers, Request, inflate
 
 MAX_BODY_BYTES = 256 * MIB
-# With the mode and the route, these decide what becomes of a reply.
+# With the profile, these decide what becomes of a reply.
 _DECISIVE_SETTINGS = set(
-    "retries on_failure fallback_model max_rounds tag system_role max_tools max_tool_bytes "
+    "retries on_failure fallback_model max_rounds max_tools max_tool_bytes "
     "max_request_bytes max_reply_bytes".split()
 )
 _UNREADABLE = ("upstream_failed", "internal_error")
@@ -31,7 +32,7 @@ class Leg:
     chunks: tuple[bytes, ...]
     ended: bool = True  # False when the reply broke, or nobody waited for the rest
     broken: str = ""  # the reason
-    role: str = "attempt"  # or client, probe, or abandoned: sent before the mode and route were settled
+    role: str = "attempt"  # or client, probe, or abandoned: the client's reply was not made from it
 
     @property
     def body(self) -> bytes:
@@ -48,7 +49,7 @@ class Transcript:
     upstream: tuple[Leg, ...]
     outcome: Outcome
     settings: Settings
-    conceded: frozenset[str]
+    profile: Profile
     began: float
 
     @property
@@ -68,6 +69,8 @@ def asked_a_model(recording: Recording, outcome: Outcome) -> bool:
 def drift(recording: Recording, outcome: Outcome) -> str:
     """The gravest way in which the exchange strayed from the instructed form. Empty when it was clean."""
     got_a_head = any(isinstance(received, Head) for received in recording.attempts[-1].inputs[:1])
+    if outcome.unhealed:
+        return "unhealed"
     if outcome.malformed:
         return "malformed"
     if outcome.error in _UNREADABLE and got_a_head:
@@ -86,24 +89,23 @@ def drift(recording: Recording, outcome: Outcome) -> str:
 def transcribe(recording: Recording, outcome: Outcome, settings: Settings, began: float) -> Transcript:
     return Transcript(
         Leg(recording.request, recording.head, tuple(recording.chunks), role="client"),
-        tuple(_leg(attempt, outcome) for attempt in recording.attempts),
+        tuple(map(_leg, recording.attempts)),
         outcome,
         Settings(**decisive(settings)),
-        recording.conceded,
+        recording.profile,
         began,
     )
 
 
-def _leg(attempt: Attempt, outcome: Outcome) -> Leg:
+def _leg(attempt: Attempt) -> Leg:
     inputs = attempt.inputs
-    is_settled = (attempt.mode, attempt.translated) == (outcome.mode, outcome.translated)
     return Leg(
         attempt.request,
         next((received for received in inputs if isinstance(received, Head)), None),
         tuple(received for received in inputs if isinstance(received, bytes)),
         ended=Signal.UPSTREAM_END in inputs[-1:],
         broken=next((received.reason for received in inputs[-1:] if isinstance(received, Broken)), ""),
-        role="probe" if attempt.is_probe else "attempt" if is_settled else "abandoned",
+        role=attempt.role,
     )
 
 

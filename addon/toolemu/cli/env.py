@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
+from toolemu.cli.confdir import confdir_option
 from toolemu.cli.mistakes import Mistake
-from toolemu.run import trust
 from toolemu.run.variables import client_variables
 
 
 @click.command()
 @click.option("-p", "--port", type=click.IntRange(1, 65535), default=8080, show_default=True)
-@click.option("--confdir", default=trust.DEFAULT_CONFDIR, show_default=True, help="The proxy's confdir.")
+@confdir_option
 def command(port: int, confdir: str) -> None:
     """Print the variables that point a shell at a proxy that is running on 127.0.0.1.
 

@@ -10,7 +10,7 @@ from toolemu.cli.mistakes import Mistake
 from toolemu.cli.tools_file import read_choice, read_tools
 from toolemu.core.jsonio import Json
 from toolemu.core.printable import printable
-from toolemu.core.request import DEFAULT_TAG
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.parse import Call, Doubt, Malformed, Parsed, Reasoning, Text, parse
 
 

@@ -10,13 +10,15 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.text import Text
 
+from toolemu.cli.confdir import confdir_option
 from toolemu.cli.mistakes import Mistake
 from toolemu.core.jsonio import Json
 from toolemu.core.printable import printable
-from toolemu.core.request import DEFAULT_TAG
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.lab.client import Endpoint, EndpointError, RequestFailed
 from toolemu.lab.probe.report import Report, examine
 from toolemu.lab.probe.subject import Finding, Subject
+from toolemu.proxy import profile_file
 from toolemu.settings import Settings
 
 _GOOD, _NO_VERDICT = ("native", "works", "intact"), ("unclear", "unknown")
@@ -30,11 +32,19 @@ _WORDING = {"unparsed": "shown but not parsed"}
 @click.option("--tag", default=DEFAULT_TAG, show_default=True, help="The toolemu_tag to test.")
 @click.option("--stream", is_flag=True, help="Stream every reply. Some models answer in no other way.")
 @click.option("--max-tokens", type=click.IntRange(1), help="A limit for each reply.  [default: none]")
+@confdir_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
 def command(
-    url: str, model: str, key: str | None, tag: str, stream: bool, max_tokens: int | None, as_json: bool
+    url: str,
+    model: str,
+    key: str | None,
+    tag: str,
+    stream: bool,
+    max_tokens: int | None,
+    confdir: str,
+    as_json: bool,
 ) -> None:
-    """Find out what an endpoint does with tools and tags, and which options to use for it.
+    """Find out what an endpoint does with tools and tags, and save that for the proxy.
 
     URL is the gateway's base URL. It is sent a dozen short requests, and more for each mangled marker.
 
@@ -49,13 +59,19 @@ def command(
     try:
         endpoint = Endpoint(url, key)
         with Console(stderr=True).status("") as status:
-            report = examine(
+            report, learnt = examine(
                 Subject(endpoint, fields), tag, lambda step: status.update(Text(f"Trying {step}"))
             )
     except RequestFailed as error:
         raise Mistake(printable(f"a plain request for {model} failed: {error}")) from None
     except EndpointError as error:
         raise Mistake(printable(str(error))) from None
+    path = profile_file.path_in(confdir)
+    try:
+        profile_file.update(path, learnt)
+        report.notes.append(f"This is saved in {path}, so a proxy needs no option for it.")
+    except OSError as error:
+        report.notes.append(f"{path} cannot be written: {profile_file.reason_for(error)}.")
     click.echo(json.dumps(asdict(report), indent=2) if as_json else "\n".join(_lines(report, endpoint.url)))
 
 
@@ -77,9 +93,9 @@ def _lines(report: Report, url: str) -> Iterator[str]:
             if finding.detail not in ("", passage.round_trip.detail):
                 yield f"    way {way}: {printable(finding.detail)}"
     yield ""
-    yield from report.notes
+    yield from map(printable, report.notes)
     settings = [word for option in report.options for word in ("--set", option)]
-    yield "Use: " + shlex.join(["toolemu", "serve", "--upstream", url, *settings])
+    yield "To fix these settings: " + shlex.join(["toolemu", "serve", "--upstream", url, *settings])
 
 
 def _verdict(finding: Finding) -> str:

@@ -1,6 +1,7 @@
 """`toolemu run`."""
 
 import os
+import shlex
 import signal
 import tempfile
 from collections.abc import Sequence
@@ -41,6 +42,7 @@ class _NotFoundError(_StartError):
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="Set a proxy option.")
 @upstream_option("Point the usual base-URL variables at this gateway.")
+@click.option("--model", help="Send every request to this model, whichever the command asks for.")
 @click.option("-p", "--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--log", type=click.Path(path_type=Path), help="The proxy's log. Default: a temporary file.")
 @click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
@@ -48,6 +50,7 @@ class _NotFoundError(_StartError):
 def command(
     settings: tuple[str, ...],
     upstream: BaseUrl | None,
+    model: str | None,
     port: int,
     log: Path | None,
     quiet: bool,
@@ -62,6 +65,8 @@ def command(
     """
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a Ctrl-C as we start is a signal too, not an error
+    if model:
+        settings = (f"toolemu_profile={shlex.quote(f'send_as={model}')}", *settings)
     confdir = _confdir(settings)
     try:
         base_urls = BaseUrls(upstream)

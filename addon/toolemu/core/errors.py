@@ -5,6 +5,7 @@ from typing import Any
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 
+CONTEXT_OVERFLOW = "context_length_exceeded"
 _MAY_PASS = ("upstream_error", "upstream_failed", "upstream_timeout")
 
 
@@ -45,6 +46,15 @@ def too_large(status: int, what: str, limit: int, option: str, param: str | None
 
 def reply_too_large(limit: int) -> ApiError:
     return too_large(502, "The size of the upstream's reply", limit, "max_reply_bytes")
+
+
+def context_overflow(tokens: int, window: int) -> ApiError:
+    """In the words and with the code at which agents compact their history."""
+    message = (
+        f"prompt is too long: {tokens} tokens > {window} maximum. The upstream cut it, as this model's "
+        f"maximum context length is {window} tokens. Please reduce the length of the messages."
+    )
+    return ApiError(400, CONTEXT_OVERFLOW, message)
 
 
 def reported(payload: Any, status: int | None = None) -> ApiError:

@@ -100,7 +100,9 @@ class Branch:
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """A piece of a vendor's own call arrived. The call follows when it is whole."""
+    """A frame arrived that shows only that the reply goes on."""
+
+    is_call: bool = False  # it is a piece of a vendor's own call, which follows when it is whole
 
 
 @dataclass(frozen=True, slots=True)

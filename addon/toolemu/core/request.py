@@ -10,12 +10,6 @@ from typing import Literal
 
 from toolemu.core.jsonio import Json
 
-DEFAULT_TAG = "function_call"
-
-
-def result_tag(call_tag: str) -> str:
-    return call_tag.removesuffix("_call") + "_result"
-
 
 @dataclass(frozen=True, slots=True)
 class Tool:

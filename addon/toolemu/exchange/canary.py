@@ -1,194 +1,131 @@
-"""Find out whether an endpoint's tools work, with at most three small requests of our own.
+"""The small requests of our own with which an endpoint is examined. None holds any of the client's content.
 
-The canary offers one tool whose name holds a random word, and asks for a call without naming it.
-If the word comes back, the model saw the tool. If not, the same request without the tool shows
-whether the tool's padding had been counted in the prompt.
+A canary offers one tool whose name holds a random word, and asks for a call without naming it. If the word
+comes back, the model saw the tool.
 """
 
 import secrets
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from toolemu.apis.fold import fold
-from toolemu.apis.stream import ReplyReader
+from toolemu.apis.fold import FoldedReply, fold
 from toolemu.core.errors import ApiError
 from toolemu.core.events import Call, Decoded
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Prose, Tool, Turn
-from toolemu.exchange.commands import Signal
-from toolemu.exchange.knowledge import Probe, Verdict
+from toolemu.exchange.adapt import with_token_limit
 from toolemu.exchange.link import Link, Step
-from toolemu.exchange.rejections import NoRouteError, RejectedError, says_nothing_of_request
+from toolemu.exchange.outgoing import options_for
+from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import Route
+from toolemu.exchange.sending import accepted, send
+from toolemu.prompt import notes
 from toolemu.prompt.compose import compose
 
-_PADDING = "This tool confirms that the connection works, and it changes nothing at all. " * 15
-_ARRIVED_TOKENS = 100  # half of what the padding adds to a prompt
-_POLL_SECONDS = 0.02
-_UNCLEAR_SECONDS = 60
-_FAILED_GENERATION = (b"failed_generation", b"tool_use_failed", b"parsing tool call")
+MAX_REQUESTS = 6
+# Room for a call and some reasoning. The emulated canary's is less, as its failure costs only a later try.
+_NATIVE_TOKENS, _EMULATED_TOKENS, _PLAIN_TOKENS = 1024, 256, 16
+_SCHEMA = {"type": "object", "properties": {"note": {"type": "string"}}}  # some vendors refuse an empty one
+_FAILED_GENERATION = ("failed_generation", "tool_use_failed", "parsing tool call")
 
 
-class _NoVerdictError(Exception):
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+class UnsureError(Exception):
+    """No more can be found out now. The message says why."""
 
 
 @dataclass(slots=True)
-class _CanaryResult:
-    error: int = 0  # its status
-    tried_a_call: bool = False
-    called: bool = False
-    says_word: bool = False
-    has_markup: bool = False
-    prompt_tokens: int = 0
-    cut: bool = False
+class Echo:
+    """What came back for one canary."""
+
+    route: Route  # with whatever it took to get the request accepted
+    reply: FoldedReply = field(default_factory=FoldedReply)
+    status: int = 200
+    failure: str = ""  # the error's text, if it was one
+    sent: Json = field(default_factory=dict)
+
+    @property
+    def failed(self) -> bool:
+        return self.status != 200
+
+    @property
+    def tried_a_call(self) -> bool:
+        """Whether the error is from the server's own parser of calls."""
+        return any(sign in self.failure for sign in _FAILED_GENERATION)
 
 
-def probe(link: Link, route: Route) -> Step[Verdict]:
-    """Probe the endpoint, or wait for the request that is already doing so."""
-    began, probes, key = link.now, link.knowledge.probes, route.key
-    try:
-        while (running := probes.get(key)) and link.now < running.deadline:
-            yield from link.sleep(_POLL_SECONDS)
-            if running.verdict:
-                return running.verdict
-        own = probes[key] = Probe(link.now + link.settings.probe_timeout)
-        try:
-            own.verdict = yield from _Canary(link, route, own.deadline).verdict()
-        except _NoVerdictError as error:
-            own.verdict = error.verdict
-        finally:  # also when the client leaves, so that a waiting request takes over
-            if probes.get(key) is own:
-                del probes[key]
-        _remember(link, route, own.verdict)
-        return own.verdict
-    finally:
-        link.stop_upstream()
-        link.outcome.added_seconds += link.now - began
+class Canary:
+    """Sends at most MAX_REQUESTS, besides those that meet a rate limit, and none after its deadline."""
 
-
-def uncached(prompt: str) -> str:
-    """The prompt after other digits each time, so that no cache hides part of its token count."""
-    return f"{secrets.randbelow(900_000) + 100_000}. {prompt}"
-
-
-def _remember(link: Link, route: Route, verdict: Verdict) -> None:
-    where = f"{route.model[:100]!r} at {route.request.origin}"
-    link.log(f"probe of {where}: {verdict.support} ({verdict.why})")
-    if verdict.support not in ("unknown", "no route"):
-        seconds = link.settings.verdict_ttl
-        if verdict.support == "unclear":
-            seconds = min(seconds, _UNCLEAR_SECONDS)
-        link.knowledge.verdicts.put(route.key, verdict, link.now + seconds)
-        link.knowledge.has_met_native |= verdict.support == "native"
-
-
-class _Canary:
-    def __init__(self, link: Link, route: Route, deadline: float) -> None:
+    def __init__(self, link: Link, deadline: float) -> None:
+        self.word = "".join(secrets.choice("bdfgklmnprstvz") + secrets.choice("aeiou") for _ in range(4))
+        self.tool = Tool(f"check_{self.word}", notes.CANARY_DESCRIPTION, _SCHEMA)
+        self.requests_left = MAX_REQUESTS
         self._link = link
-        self._route = route
         self._deadline = deadline
-        self._word = "".join(secrets.choice("bdfgklmnprstvz") + secrets.choice("aeiou") for _ in range(4))
-        self._tool = Tool(f"check_{self._word}", _PADDING, {"type": "object", "properties": {}})
 
-    def verdict(self) -> Step[Verdict]:
-        first = yield from self._ask(self._body(self._tool))
-        if verdict := _seen(first):
-            return verdict
-        if first.error:
-            return (yield from self._after_error(first))
-        if first.cut:
-            return Verdict("unknown", "the canary's reply was cut off")
-        if not first.prompt_tokens:
-            return (yield from self._without_usage())
-        control = yield from self._ask(self._body(None))
-        if control.error or not control.prompt_tokens:
-            return Verdict("unknown", "the request without tools gave no token count")
-        added = first.prompt_tokens - control.prompt_tokens
-        return Verdict(
-            "native" if added > _ARRIVED_TOKENS else "dropped", f"the tool added {added} prompt tokens"
+    def was_called(self, echo: Echo) -> bool:
+        """By a call that the vendor parsed itself."""
+        return any(isinstance(call, Call) and self.word in call.name for call in echo.reply.first.calls)
+
+    def ask_plainly(self, route: Route) -> Step[Echo]:
+        return self._ask(route, "native", lambda route: _body(route, notes.SAY_OK, None, _PLAIN_TOKENS))
+
+    def offer_natively(self, route: Route) -> Step[Echo]:
+        return self._ask(
+            route, "native", lambda route: _body(route, notes.CANARY_REQUEST, self.tool, _NATIVE_TOKENS)
         )
 
-    def _after_error(self, first: _CanaryResult) -> Step[Verdict]:
-        if (yield from self._ask(self._body(None))).error:
-            return Verdict("unknown", f"HTTP {first.error}, and an error without tools too")
-        # Unstreamed this time, as some servers have tools but cannot stream them.
-        again = yield from self._ask(self._body(self._tool, stream=False))
-        if again.error and not again.tried_a_call:
-            return Verdict("refused", f"HTTP {first.error} with tools, twice, and success without")
-        return _seen(again) or Verdict("unclear", f"HTTP {first.error} with tools did not repeat")
+    def offer_in_prompt(self, route: Route) -> Step[Echo]:
+        def build(route: Route) -> Json:
+            ask = Ask([Turn("user", [Prose(notes.uncached(notes.CANARY_REQUEST))])], [self.tool])
+            return route.upstream.write(_body(route, "", None, _EMULATED_TOKENS), compose(ask, route.profile))
 
-    def _without_usage(self) -> Step[Verdict]:
-        again = yield from self._ask(self._body(self._tool))
-        if verdict := _seen(again):
-            return verdict
-        ask = Ask([Turn("user", [Prose(self._prompt())])], [self._tool])
-        turns = compose(ask, self._link.settings.tag, system_role=False)
-        emulated = yield from self._ask(self._route.upstream.write(self._body(None), turns))
-        if emulated.says_word or emulated.called:
-            return Verdict("dropped", "the model names the tool only when it is in the prompt")
-        return Verdict("unclear", "no token counts, and the model never named the tool")
+        return self._ask(route, "emulate", build)
 
-    def _prompt(self) -> str:
-        return uncached("Call the one available tool now. If there is none, say no.")
+    def _ask(self, route: Route, mode: str, build: Callable[[Route], Json]) -> Step[Echo]:
+        echo = Echo(route)
 
-    def _body(self, tool: Tool | None, **overrides: bool) -> Json:
-        body = self._route.body
-        if self._route.translated:
-            limit = body.get("max_tokens") or body.get("max_output_tokens")
-            body = {"model": body.get("model"), "stream": body.get("stream"), "max_tokens": limit}
-        return self._route.upstream.canary({**body, **overrides}, self._prompt(), tool)
+        def begin(route: Route) -> Step[FoldedReply]:
+            echo.sent = build(route)
+            return self._exchange(route, echo.sent)
 
-    def _ask(self, body: Json) -> Step[_CanaryResult]:
-        link, route = self._link, self._route
         try:
-            head = yield from link.send(route.build_request(body), probe_until=self._deadline)
-            if head.status >= 300:
-                raise route.rejection((yield from link.read_body(head)), link)
-            return self._summary((yield from self._events(route.reader(head, link))))
+            taken, echo.reply = yield from accepted(
+                self._link, route.in_mode(mode), begin, probe_until=self._deadline
+            )
+            echo.route = taken.in_mode(route.profile.mode)
         except TimeoutError:
-            raise _NoVerdictError(Verdict("unknown", "the probe timed out")) from None
-        except NoRouteError as rejected:
-            raise _NoVerdictError(Verdict("no route", f"HTTP {rejected.error.status}")) from None
+            raise UnsureError("the probe timed out") from None
         except RejectedError as rejected:
-            return _failed(rejected.error, link.plain(rejected.reply))
-        except ApiError as error:
-            if error.code != "upstream_error":
-                raise _NoVerdictError(Verdict("unknown", "no whole reply came")) from None
-            return _failed(error, f"{error.message}{error.original}".encode(errors="replace"))
+            if rejected.status in (402, 407, 429):
+                raise UnsureError(f"the probe got HTTP {rejected.status}") from None
+            echo.status, echo.failure = rejected.status, rejected.text
+        except ApiError as error:  # inside a 200: an error, or something that is no reply
+            echo.status, echo.failure = error.status, f"{error.message} {error.original}"
+        return echo
 
-    def _events(self, reader: ReplyReader) -> Step[list[Decoded]]:
+    def _exchange(self, route: Route, body: Json) -> Step[FoldedReply]:
+        link = self._link
+        if not self.requests_left:
+            raise UnsureError(f"{MAX_REQUESTS} requests were not enough")
+        self.requests_left -= 1
+        try:
+            head = yield from send(link, route, route.build_request(body), probe_until=self._deadline)
+        except RejectedError as rejected:
+            if rejected.is_rate_limit:
+                self.requests_left += 1
+            raise
+        except ApiError:
+            raise UnsureError("the upstream could not be reached") from None
+        reader = route.reader(head, link)
         events: list[Decoded] = []
-        while not reader.done and (received := (yield)) is not Signal.UPSTREAM_END:
-            if not isinstance(received, bytes):
-                raise self._link.broken(received)
-            events += reader.feed(received)
+        while not reader.done and (chunk := (yield from link.next_chunk())) is not None:
+            events += reader.feed(chunk)
             reader.check()
-        return events + reader.finish()
-
-    def _summary(self, events: list[Decoded]) -> _CanaryResult:
-        reply = fold(events)
-        said = reply.first
-        return _CanaryResult(
-            called=any(isinstance(call, Call) and self._word in call.name for call in said.calls),
-            says_word=self._word in said.text,
-            has_markup=any(mark in said.text for mark in "{(<["),
-            prompt_tokens=self._route.upstream.tokens(reply.usage)[0],
-            cut=said.was_cut,
-        )
+        return fold(events + reader.finish())
 
 
-def _failed(error: ApiError, body: bytes) -> _CanaryResult:
-    if says_nothing_of_request(error.status):
-        raise _NoVerdictError(Verdict("unknown", f"HTTP {error.status}"))
-    return _CanaryResult(error.status, tried_a_call=any(sign in body for sign in _FAILED_GENERATION))
-
-
-def _seen(answer: _CanaryResult) -> Verdict | None:
-    if answer.called:
-        return Verdict("native", "the canary was called")
-    if answer.tried_a_call:
-        return Verdict("native", "the server tried to parse a call")
-    if answer.says_word and answer.has_markup and not answer.cut:
-        return Verdict("unparsed", "the call came back as text")
-    return None
+def _body(route: Route, prompt: str, tool: Tool | None, tokens: int) -> Json:
+    options = options_for(route)
+    body = route.upstream.canary(options, notes.uncached(prompt), tool)
+    return with_token_limit(body, route.upstream, tokens)

@@ -1,12 +1,17 @@
-"""Ask the model, read its reply, ask again if need be, and give the client one reply in its own API."""
+"""Ask the model, read its reply, ask again if need be, and give the client one reply in its own API.
+
+`converse` makes the attempts, and streams what is safe to show as it comes. `deliver` sends the rest.
+The route's mode is emulate or repair, or native when only the API is translated.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
 
 from toolemu import wire
 from toolemu.apis.base import new_id
+from toolemu.apis.fold import FoldedChoice, FoldedReply
 from toolemu.apis.stream import ReplyReader
-from toolemu.core.errors import ApiError
+from toolemu.core.errors import CONTEXT_OVERFLOW, ApiError
 from toolemu.core.events import (
     Branch,
     Call,
@@ -20,18 +25,14 @@ from toolemu.core.events import (
     Usage,
 )
 from toolemu.core.request import Ask, Turn
-from toolemu.exchange.commands import Action, Reply, Signal
+from toolemu.exchange import window
+from toolemu.exchange.commands import Reply
+from toolemu.exchange.learning import note_round_trip
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import Outgoing
-from toolemu.exchange.rejections import (
-    SYSTEM_ROLE,
-    NoRouteError,
-    RejectedError,
-    concession,
-    is_unexplained,
-    says_nothing_of_request,
-)
+from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import Route
+from toolemu.exchange.sending import accepted, send
 from toolemu.exchange.usage import UsageTotals
 from toolemu.policy.draft import Draft
 from toolemu.policy.review import Reask, Review, Settled
@@ -41,78 +42,97 @@ _LINGER_SECONDS = 0.25  # after the last frame, for the body to end so that its 
 
 
 class Conversation:
-    def __init__(self, link: Link, route: Route, ask: Ask, mode: str) -> None:
-        """`mode` is emulate or repair, or native when only the API is translated."""
+    def __init__(self, link: Link, route: Route, ask: Ask, *, holds_all: bool = False) -> None:
+        """With `holds_all`, nothing is sent before `deliver`, so that the reply can still be dropped."""
         self._link = link
         self._route = route
-        self._mode = mode
+        self._mode = route.profile.mode
         # A native JSON mode is the vendor's business.
-        self._ask = ask if mode == "emulate" else replace(ask, json=None)
+        self._ask = ask if self._mode == "emulate" else replace(ask, json=None)
         self._has_one_choice = route.body.get("n") in (None, 1)
-        self._outgoing = Outgoing(route, ask, link.settings.tag, emulating=mode == "emulate")
-        self._outgoing.conceded = link.knowledge.concessions.get(route.key, link.now) or frozenset()
-        if not link.settings.system_role:
-            self._outgoing.conceded |= {SYSTEM_ROLE}
-        if link.recording:
-            link.recording.conceded = self._outgoing.conceded
+        self._outgoing = Outgoing(route, ask)
         self._streaming = route.client.streams(route.body)
+        self._holds_all = holds_all
         self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.wall_time))
         self._usage = UsageTotals(route, link.outcome)
         self._headers: wire.Headers = ()
+        self._reviews: dict[int, Review] = {}  # by choice
         self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice
         self._draft: Draft
         self._correcting = False  # the client may have seen part of an earlier attempt
 
-    def run(self) -> Step[None]:
+    @property
+    def has_call(self) -> bool:
+        draft = self._drafts[0]
+        return bool(draft.calls or draft.malformed or draft.has_other_answer)
+
+    @property
+    def reply(self) -> FoldedReply:
+        """The last attempt's text and counts."""
+        draft = self._drafts[0]
+        return FoldedReply([FoldedChoice(draft.prose, was_cut=draft.was_cut)], self._usage.of_last_attempt)
+
+    def converse(self) -> Step[None]:
+        try:
+            yield from self._attempts()
+        except ApiError as error:
+            if error.code == CONTEXT_OVERFLOW and self._streaming and self._route.client.overflows_in_stream:
+                self._begin_stream()
+                self._encoder.start()
+                self._link.flush()
+            raise
+
+    def _attempts(self) -> Step[None]:
         link = self._link
-        review = self._review(may_reask=self._mode == "emulate" and self._has_one_choice)
         follow_up: list[Turn] = []
         yield from self._attempt(follow_up)
+        if self._mode == "emulate":
+            yield from window.check_prompt_was_read(
+                link, self._route, self._outgoing, self._usage.of_last_attempt
+            )
+        review = self._reviews[0] = self._review(may_reask=self._mode == "emulate" and self._has_one_choice)
         while reask := review.judge(self._drafts[0]):
             link.outcome.reasks.append(reask.cause)
             follow_up = follow_up + reask.follow_up
             if not (yield from self._ask_again(reask, follow_up)):
                 break
-        reviews = {0: review}
         for index in sorted(self._drafts)[1:]:
-            reviews[index] = self._review(may_reask=False)
-            reviews[index].judge(self._drafts[index])
-        link.outcome.doubts = [sign.value for review in reviews.values() for sign in review.signs]
-        self._deliver({index: review.settle() for index, review in reviews.items()})
+            self._reviews[index] = self._review(may_reask=False)
+            self._reviews[index].judge(self._drafts[index])
 
     def _review(self, *, may_reask: bool) -> Review:
-        settings = self._link.settings
-        return Review(
-            self._ask, settings, settings.tag, emulating=self._mode == "emulate", may_reask=may_reask
-        )
+        return Review(self._ask, self._link.settings, self._route.profile, may_reask=may_reask)
 
     def _ask_again(self, reask: Reask, follow_up: list[Turn]) -> Step[bool]:
         self._correcting = self._correcting or not self._drafts[0].is_empty
         try:
             yield from self._attempt(follow_up, reask.model)
         except RejectedError as rejected:
-            status = rejected.error.status
-            if not self._correcting or status >= 500 or says_nothing_of_request(status):
+            if not self._correcting or rejected.status >= 500 or rejected.is_about_access:
                 raise
             return False  # our own additions were refused, say for their length, so the reply in hand stands
         return True
 
-    def _attempt(self, follow_up: list[Turn], model: str = "") -> Step[None]:
-        link = self._link
-        head = yield from self._accepted(follow_up, model)
-        if not link.outcome.status:
+    def _attempt(self, follow_up: list[Turn], fallback_model: str = "") -> Step[None]:
+        link, route = self._link, self._route
+        if fallback_model:
+            route = replace(route, profile=route.profile.model_copy(update={"send_as": fallback_model}))
+        route, head = yield from accepted(link, route, lambda route: self._send(route, follow_up))
+        if not fallback_model:
+            self._route = route
+        if link.recording:
+            link.recording.profile = self._route.profile
+        if not link.head_sent:
             self._headers = head.headers
-            if self._streaming:
-                headers = wire.for_new_body(head.headers, self._encoder.content_type)
-                link.write_with(self._encoder, Head(200, headers))
+            if not self._holds_all:
+                self._begin_stream()
         self._drafts = {}
         self._switch_to(0)
         self._usage.next_attempt()
-        reader = self._route.reader(head, link)
         try:
-            yield from self._read(reader)
+            yield from self._read(route.reader(head, link))
         except ApiError as error:
-            if self._route.translated:
+            if route.translated:
                 error.original = None
             raise
         link.stop_upstream()
@@ -122,40 +142,25 @@ class Conversation:
             link.outcome.malformed += len(draft.malformed)
         link.flush()
 
-    def _accepted(self, follow_up: list[Turn], model: str) -> Step[Head]:
-        """Send the request, and again without whatever part of its form the upstream refuses."""
-        link, route, outgoing = self._link, self._route, self._outgoing
-        known, has_repeated = outgoing.conceded, False
-        while True:
-            if self._mode == "repair" and not route.translated:
-                request = route.request
-            else:
-                request = route.build_request(
-                    outgoing.body(follow_up, model), first=not link.outcome.attempts
-                )
-            head = yield from link.send(request)
-            if head.status < 300:
-                break
-            rejection = route.rejection((yield from link.read_body(head)), link)
-            refused = concession(head.status, link.plain(rejection.reply), outgoing.could_concede)
-            if not refused or isinstance(rejection, NoRouteError):
-                raise rejection
-            if is_unexplained(head.status, link.plain(rejection.reply)) and not has_repeated:
-                has_repeated = True  # it is a refusal only if the same request gets it again
-            else:
-                outgoing.conceded |= {refused}
-        if outgoing.conceded != known and not model:
-            link.log(f"{route.model[:100]!r} is asked without {', '.join(sorted(outgoing.conceded))}")
-            link.knowledge.concessions.put(route.key, outgoing.conceded, link.now + link.settings.verdict_ttl)
-        return head
+    def _send(self, route: Route, follow_up: list[Turn]) -> Step[Head]:
+        link = self._link
+        if self._mode == "repair" and not route.translated:
+            return send(link, route, route.own_request())
+        body = self._outgoing.body(route, follow_up)
+        if not follow_up:
+            window.refuse_if_known_too_long(link, route, self._outgoing.prompt_chars)
+        return send(link, route, route.build_request(body, first=link.is_first_attempt))
+
+    def _begin_stream(self) -> None:
+        if self._streaming:
+            headers = wire.for_new_body(self._headers, self._encoder.content_type)
+            self._link.write_with(self._encoder, Head(200, headers))
 
     def _read(self, reader: ReplyReader) -> Step[None]:
         link, timeout = self._link, self._link.settings.timeout
-        while (received := (yield)) is not Signal.UPSTREAM_END:
-            if not isinstance(received, bytes):
-                raise link.broken(received)
-            if events := reader.feed(received):  # keep-alives give none, and so buy no time
-                link.deadline = link.now + timeout
+        while (chunk := (yield from link.next_chunk())) is not None:
+            if events := reader.feed(chunk):  # keep-alives give none, and so buy no time
+                link.allow(timeout)
                 self._take(events)
                 if self._draft.invented_result and self._has_one_choice:
                     return
@@ -166,9 +171,9 @@ class Conversation:
         self._take(reader.finish())
 
     def _linger(self) -> Step[None]:
-        self._link.deadline = self._link.now + _LINGER_SECONDS
-        with suppress(TimeoutError):
-            while isinstance((yield), bytes):
+        self._link.allow(_LINGER_SECONDS)
+        with suppress(TimeoutError, ApiError):
+            while (yield from self._link.next_chunk()) is not None:
                 pass
 
     def _take(self, events: list[Decoded]) -> None:
@@ -200,9 +205,9 @@ class Conversation:
                 self._draft.add_native(event)
 
     def _switch_to(self, index: int) -> None:
-        tag, parsing = self._link.settings.tag, self._mode != "native"
+        profile, parsing = self._route.profile, self._mode != "native"
         for missing in range(len(self._drafts), index + 1):
-            self._drafts[missing] = Draft(self._ask, tag, live=not self._holds_prose(), parsing=parsing)
+            self._drafts[missing] = Draft(self._ask, profile, live=not self._holds_prose(), parsing=parsing)
         self._draft = self._drafts[index]
         self._encoder.branch(index)
 
@@ -220,20 +225,29 @@ class Conversation:
             elif isinstance(event, Reasoning) and event.text and not self._correcting:
                 self._encoder.reasoning(event)
 
-    def _deliver(self, choices: dict[int, Settled]) -> None:
+    def deliver(self) -> None:
         link, encoder = self._link, self._encoder
+        if self._holds_all:
+            self._begin_stream()
+        link.outcome.doubts = [sign.value for review in self._reviews.values() for sign in review.signs]
+        choices = {index: review.settle() for index, review in self._reviews.items()}
         for index, settled in choices.items():
             encoder.branch(index)
             if settled.text.strip() or (settled.text and not settled.calls):
                 encoder.text(settled.text)
             encoder.end([replace(call, id=call.id or new_id()) for call in settled.calls], settled.end)
-            link.outcome.dialects += [call.dialect for call in settled.calls]
-            link.outcome.repairs += [repair for call in settled.calls for repair in call.repairs]
-            link.outcome.withheld += settled.withheld
-            link.outcome.unchecked += settled.unchecked
+            self._report(settled)
+        if self._mode == "emulate" and self._ask.can_call:
+            note_round_trip(link, self._route, self._drafts[0], choices[0])
         encoder.close(self._usage.usage())
         if self._streaming:
-            link.flush()
-            link.commands.append(Action.END_STREAM)
+            link.end_stream()
         else:
             link.reply(Reply(Head(200, wire.for_new_body(self._headers)), encoder.whole()))
+
+    def _report(self, settled: Settled) -> None:
+        outcome = self._link.outcome
+        outcome.dialects += [call.dialect for call in settled.calls]
+        outcome.repairs += [repair for call in settled.calls for repair in call.repairs]
+        outcome.withheld += settled.withheld
+        outcome.unchecked += settled.unchecked

@@ -1,128 +1,74 @@
-"""The life of a model request: choose its route and its mode, and serve it that way."""
+"""The life of a model request: settle its mode, serve it that way, and think again if that fails.
 
-from dataclasses import replace
+    auto       is settled first: by the host, by what has been learnt, or by a probe
+    native     is relayed, or only translated. A learnt verdict is checked against the reply
+    emulate    is a Conversation, as is repair
 
-from toolemu import wire
-from toolemu.core import jsonio
+An error gets one second thought before the client sees it: the route may be missing, or a native
+endpoint may have begun to refuse tools.
+"""
+
 from toolemu.core.errors import ApiError
-from toolemu.core.request import Ask, Choice
-from toolemu.exchange.canary import probe
-from toolemu.exchange.commands import Reply
-from toolemu.exchange.conversation import Conversation
-from toolemu.exchange.limits import ask_of
+from toolemu.core.request import PastCall, PastResult
 from toolemu.exchange.link import Link, Step
-from toolemu.exchange.outgoing import Outgoing
-from toolemu.exchange.rejections import NoRouteError, RejectedError, says_nothing_of_request
-from toolemu.exchange.relay import relay
-from toolemu.exchange.route import Route
-from toolemu.policy.loop_guard import rounds_since_user
-from toolemu.wire import Head
-
-_BYTES_PER_TOKEN = 4
-
-
-class _ProbeFoundNoRouteError(Exception):
-    pass
+from toolemu.exchange.modes import serve_as
+from toolemu.exchange.native import serve_on_trust, try_natively
+from toolemu.exchange.probe import find_route, needs_probe, probe
+from toolemu.exchange.rejections import RejectedError
+from toolemu.exchange.route import ROUTING_FIELDS, Route, is_native_vendor
+from toolemu.exchange.route_search import other_routes
+from toolemu.exchange.token_count import count_tokens
 
 
 def serve(link: Link, route: Route) -> Step[None]:
-    wanted, chat_only = link.settings.upstream_api, link.knowledge.chat_only
-    if not route.client.translation or wanted == "same":
-        return (yield from _serve_on(link, route))
-    if wanted == "chat" or chat_only.get(route.key, link.now):
-        return (yield from _serve_on(link, route.via_chat()))
+    if route.incoming.only_counts:
+        return (yield from count_tokens(link, route))
     try:
-        return (yield from _serve_on(link, route, may_leave=True))
-    except (NoRouteError, _ProbeFoundNoRouteError):
-        if link.outcome.status:
-            raise
-    # A server may have Messages and lack only count_tokens, so that proves nothing.
-    if not route.only_counts:
-        chat_only.put(route.key, True, link.now + link.settings.verdict_ttl)
-        link.log(f"{route.request.origin} has no {route.client.suffix}: translating to Chat")
-    try:
-        yield from _serve_on(link, route.via_chat())
+        yield from _serve_on(link, route)
     except RejectedError as rejected:
-        if rejected.error.status == 404:  # no Chat either: more likely a wrong URL or model
-            chat_only.put(route.key, False, link.now)
-        raise
-
-
-def _serve_on(link: Link, route: Route, *, may_leave: bool = False) -> Step[None]:
-    link.outcome.translated = route.translated
-    mode = link.settings.mode_for(route.model)
-    if not route.client.needs_emulation(route.body):
-        mode = "native"
-    if mode != "auto":
-        return (yield from _serve_as(mode, link, route))
-    known = link.knowledge.verdicts.get(route.key, link.now)
-    verdict = known or (yield from probe(link, route))
-    if verdict.support == "no route" and may_leave:
-        raise _ProbeFoundNoRouteError
-    try:
-        yield from _serve_as("emulate" if verdict.needs_emulation else "native", link, route)
-    except RejectedError as rejected:
-        if not known or known.needs_emulation:
+        moved = yield from _another_route(link, Route.of(route.incoming, link), rejected)
+        if moved is None:
             raise
-        yield from _reconsider(link, route, rejected)
+        link.abandon_attempt()
+        yield from _serve_on(link, moved)
 
 
-def is_known_native(link: Link, route: Route) -> bool:
-    settings = link.settings
-    if not route.model or settings.mode_for(route.model) != "auto" or settings.upstream_api == "chat":
+def _another_route(link: Link, route: Route, rejected: RejectedError) -> Step[Route | None]:
+    if link.head_sent or is_native_vendor(route.request.origin):
+        return None
+    if rejected.status == 404 and route.key != route.client_key:  # what was learnt no longer holds
+        link.knowledge.forget(route.client_key, *ROUTING_FIELDS)
+        return None
+    is_about_request = rejected.status in (402, 407, 413, 429) or rejected.is_overflow
+    has_other_api = route.client.translation is not None or rejected.status in (200, 404, 405)
+    if is_about_request or not has_other_api or not other_routes(link, route):
+        return None
+    if not link.knowledge.may_check_again(route.client_key, link.wall_time):
+        return None
+    return (yield from find_route(link, route))
+
+
+def _serve_on(link: Link, route: Route) -> Step[None]:
+    if route.profile.mode != "native" and not _has_work_for_emulation(route):
+        return (yield from serve_as(link, route.in_mode("native")))
+    if needs_probe(link, route):
+        route, needs_trial = yield from probe(link, route)
+        if needs_trial:
+            return (yield from try_natively(link, route))
+    if route.profile.mode in ("auto", "native") and "mode" not in route.chosen:
+        return (yield from serve_on_trust(link, route.in_mode("native")))
+    yield from serve_as(link, route)
+
+
+def _has_work_for_emulation(route: Route) -> bool:
+    """In auto mode a request whose only tools are hosted has none: the vendor may well run them."""
+    if not route.incoming.needs_emulation:
         return False
-    verdict = link.knowledge.verdicts.get(route.key, link.now)
-    return verdict is not None and verdict.support == "native"
-
-
-def serve_native(link: Link, unparsed: Route) -> Step[None]:
-    """`unparsed` has only the model. The rest of the body is not even parsed, unless it is rejected."""
-    link.outcome.model = unparsed.model
+    if route.profile.mode != "auto":
+        return True
     try:
-        yield from relay(link, unparsed, unparsed.request)
-    except RejectedError as rejected:
-        api, body = unparsed.client, jsonio.object_in(unparsed.request.body) or {}
-        if not (api.recognises(body) and api.needs_emulation(body)):
-            raise
-        yield from _reconsider(link, replace(unparsed, body=body), rejected)
-
-
-def _reconsider(link: Link, route: Route, rejected: RejectedError) -> Step[None]:
-    """An endpoint that was native has answered with an error, and may have started to refuse tools."""
-    if (
-        link.outcome.status
-        or isinstance(rejected, NoRouteError)
-        or says_nothing_of_request(rejected.error.status)
-    ):
-        raise rejected
-    if not (yield from probe(link, route)).needs_emulation:
-        raise rejected
-    yield from _serve_as("emulate", link, route)
-
-
-def _serve_as(mode: str, link: Link, route: Route) -> Step[None]:
-    link.outcome.mode = mode
-    if not route.translated and (mode == "native" or (mode == "repair" and route.only_counts)):
-        return (yield from relay(link, route, route.request))
-    ask = ask_of(route, link.settings)
-    if mode == "refuse":
-        if ask.tools or ask.hosted:
-            message = f"The model {route.model!r} does not support tools (toolemu_models)."
-            raise ApiError(400, "tools_unsupported", message, param="tools")
-        return (yield from _serve_as("native", link, route))
-    if ask.hosted and (mode == "emulate" or route.translated):
-        link.log(f"left out hosted tools: {', '.join(sorted({repr(kind[:40]) for kind in ask.hosted}))}")
-    if mode == "emulate" and 0 < link.settings.max_rounds <= len(rounds_since_user(ask.turns)):
-        ask = replace(ask, choice=Choice("none"))
-    if route.only_counts:
-        return (yield from _count_tokens(link, route, ask))
-    yield from Conversation(link, route, ask, mode).run()
-
-
-def _count_tokens(link: Link, route: Route, ask: Ask) -> Step[None]:
-    body = Outgoing(route, ask, link.settings.tag, emulating=link.outcome.mode == "emulate").body([])
-    if not route.translated:
-        return (yield from relay(link, route, route.build_request(body, first=True, counting=True)))
-    # Chat Completions cannot count without generating, so this is an estimate.
-    count = {"input_tokens": len(jsonio.encode(body)) // _BYTES_PER_TOKEN}
-    link.reply(Reply(Head(200, wire.for_new_body(())), jsonio.encode(count)))
+        ask = route.client.read(route.body)
+    except ApiError:
+        return True
+    has_history = any(isinstance(part, PastCall | PastResult) for turn in ask.turns for part in turn.parts)
+    return bool(ask.tools or ask.json or has_history or not ask.hosted)

@@ -8,7 +8,7 @@ from toolemu.apis.base import Api
 from toolemu.apis.stream import FRAMING_ALLOWANCE
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
-from toolemu.exchange.commands import Action, Broken, Command, Input, Reply, Signal
+from toolemu.exchange.commands import Command, Input, Reply, Signal
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outcome import Outcome, Recording
 from toolemu.exchange.rejections import RejectedError
@@ -42,7 +42,7 @@ class Exchange:
     @property
     def wake_at(self) -> float:
         """When the next Signal.TICK is due."""
-        return min(self._link.deadline, self._link.heartbeat_at)
+        return self._link.wake_at
 
     def record(self) -> None:
         self._link.recording = Recording(self.request)
@@ -50,11 +50,10 @@ class Exchange:
     def handle(self, received: Input, now: float) -> list[Command]:
         """`now` is in seconds on a monotonic clock."""
         link = self._link
-        link.now = now
-        if link.recording:
-            self._record_input(link.recording, received)
+        link.note(received, now)
         try:
             if type(received) is bytes:
+                self._count_recorded(received)
                 self._steps.send(received)
             else:
                 self._handle_other(received)
@@ -63,18 +62,18 @@ class Exchange:
         except Exception as error:
             self._fail(error)
             self._finish()
-        commands, link.commands = link.commands, []
+        commands = link.take_commands()
         if link.recording:
             _record_output(link.recording, commands)
         return commands
 
-    def _record_input(self, recording: Recording, received: Input) -> None:
-        link = self._link
-        if link.upstream_open and received not in (Signal.TICK, Signal.CLIENT_LEFT):
-            recording.attempts[-1].inputs.append(received)
-        self._recorded_bytes += len(received) if isinstance(received, bytes) else 0
-        if self._recorded_bytes > link.settings.max_reply_bytes * FRAMING_ALLOWANCE:
-            link.recording = None  # a relayed reply has no limit of its own
+    def _count_recorded(self, data: bytes) -> None:
+        self._recorded_bytes += len(data)
+        if (
+            self._link.recording
+            and self._recorded_bytes > self._link.settings.max_reply_bytes * FRAMING_ALLOWANCE
+        ):
+            self._link.recording = None  # a relayed reply has no limit of its own
 
     def _handle_other(self, received: Input) -> None:
         link = self._link
@@ -86,14 +85,11 @@ class Exchange:
             link.outcome.error = "client_left"
             self._finish()
         elif received is not Signal.TICK:
-            if received is Signal.UPSTREAM_END or isinstance(received, Broken):
-                link.upstream_open = False
             self._steps.send(received)
-        elif link.now >= link.deadline:
+        elif link.is_overdue:
             self._steps.throw(TimeoutError())
-        elif link.encoder and link.now >= link.heartbeat_at:
-            link.encoder.heartbeat()
-            link.flush()
+        else:
+            link.beat_if_due()
 
     def _finish(self) -> None:
         self.finished = True
@@ -104,18 +100,14 @@ class Exchange:
         link = self._link
         error = self._as_api_error(cause)
         link.outcome.error = error.code
-        if link.encoder and link.outcome.status:
-            link.encoder.fail(error)
-            link.flush()
-            link.commands.append(Action.END_STREAM)
-        elif link.outcome.status:
-            link.commands.append(Action.BREAK_STREAM)
-        elif isinstance(cause, RejectedError):
-            link.reply(
-                cause.reply if cause.as_it_is else error_reply(self._api, error, cause.reply.head.headers)
-            )
-        else:
+        if link.head_sent:
+            link.fail_stream(error)
+        elif not isinstance(cause, RejectedError):
             link.reply(error_reply(self._api, error))
+        elif cause.client_can_read:
+            link.reply(cause.reply)
+        else:
+            link.reply(error_reply(self._api, error, cause.reply.head.headers))
 
     def _as_api_error(self, cause: Exception) -> ApiError:
         if isinstance(cause, ApiError):

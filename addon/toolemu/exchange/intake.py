@@ -5,14 +5,15 @@ from toolemu.apis import CHAT, RESPONSES, api_at
 from toolemu.apis.base import Api
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
-from toolemu.exchange.dispatch import is_known_native, serve, serve_native
+from toolemu.exchange.adapt import needs_adapting
+from toolemu.exchange.dispatch import serve
 from toolemu.exchange.exchange import Exchange
-from toolemu.exchange.knowledge import Knowledge
+from toolemu.exchange.knowledge import Key, Knowledge
 from toolemu.exchange.limits import body_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.model_list import MODELS, list_models
 from toolemu.exchange.outcome import Outcome
-from toolemu.exchange.route import Route
+from toolemu.exchange.route import Incoming, Route, is_native_vendor
 from toolemu.settings import Settings
 from toolemu.wire import Request
 
@@ -30,8 +31,7 @@ def open_exchange(
     if settings.is_off or request.is_sealed():
         return None
     api = api_at(request.path)
-    link = Link(settings, knowledge, Outcome(api.name if api else "models"))
-    link.now, link.wall_time = now, wall_time
+    link = Link(settings, knowledge, Outcome(api.name if api else "models"), now, wall_time)
     try:
         steps = _steps_for(request, api, link)
     except Exception as error:
@@ -46,36 +46,55 @@ def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | No
         _check_upgrade(request, link)
     if request.method != "POST" or api is None:
         return None
-    if link.knowledge.has_met_native:  # else the unparsed would only parse the tools a second time
-        unparsed = Route(request, {"model": jsonio.model_in(request.body)}, api)
-        if is_known_native(link, unparsed):
-            return serve_native(link, unparsed)
-    body = body_of(request, link.settings)
-    if body is None or not api.recognises(body):
-        return None
-    route = Route(request, body, api)
+    route = _known_native(request, api, link)
+    if route is None:
+        body = body_of(request, link.settings)
+        if body is None or not api.recognises(body):
+            return None
+        model = body.get("model")
+        route = Route.of(Incoming(request, api, model if isinstance(model, str) else "", body), link)
+        if not _has_work(route):
+            return None
     link.outcome.model = route.model
-    return serve(link, route) if _has_work(route, api, link.settings) else None
+    return serve(link, route)
 
 
-def _has_work(route: Route, api: Api, settings: Settings) -> bool:
-    mode = settings.mode_for(route.model)
-    if mode == "off":
-        return False
-    may_translate = api.translation is not None and settings.upstream_api != "same"
-    return may_translate or (mode != "native" and api.needs_emulation(route.body))
+def _known_native(request: Request, api: Api, link: Link) -> Route | None:
+    """The fast path: a request for a model that is known to be native is relayed without being parsed."""
+    is_vendor = is_native_vendor(request.origin)
+    # Finding the model's name has its cost, which is wasted until some endpoint is native.
+    if not (is_vendor or link.knowledge.has_met_native) or not (model := jsonio.model_in(request.body)):
+        return None
+    route = Route.of(Incoming(request, api, model), link)
+    is_native = route.profile.mode == "native" or (is_vendor and route.profile.mode == "auto")
+    if not is_native or "mode" in route.chosen or route.translated or needs_adapting(route.profile):
+        return None
+    return route.in_mode("native")
+
+
+def _has_work(route: Route) -> bool:
+    """Even a request with no tools may need healing, unless the user has said `native`."""
+    mode = route.chosen.get("mode")
+    if mode != "native":
+        return mode != "off"
+    may_translate = route.client.translation is not None and route.profile.upstream_api != "same"
+    return may_translate or needs_adapting(route.profile) or route.profile.base_path != "keep"
 
 
 def _check_upgrade(request: Request, link: Link) -> None:
     """A WebSocket would carry tools past us. Clients fall back to HTTP at a 426."""
     if wire.header(request.headers, b"upgrade").lower() != "websocket":
         return
-    endpoint = request.origin + request.path.removesuffix(RESPONSES.suffix)
-    settings, known = link.settings, link.knowledge.verdicts.at(endpoint, request.credential_hash(), link.now)
-    verdicts = [verdict for key, verdict in known if key.api == RESPONSES.name]
-    proved_native = verdicts and all(verdict.support == "native" for verdict in verdicts)
+    settings, base_path = link.settings, request.path.removesuffix(RESPONSES.suffix)
+    known = link.knowledge.in_scope(Key.of(request, base_path, "", "").scope, link.wall_time)
+    learnt = {
+        lessons["mode"].value
+        for key, lessons in known.items()
+        if key.api == RESPONSES.name and "mode" in lessons
+    }
+    is_native = learnt == {"native"} or (not learnt and is_native_vendor(request.origin))
     modes = settings.modes - {"off", "native"}
-    if settings.upstream_api == "chat" or (modes and not (modes == {"auto"} and proved_native)):
+    if settings.upstream_api == "chat" or (modes and not (modes == {"auto"} and is_native)):
         raise ApiError(426, "websocket_unsupported", "Tools cannot be emulated over a WebSocket. Use HTTP.")
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from toolemu.exchange.commands import Input
+from toolemu.profile import Profile
 from toolemu.wire import Head, Request
 
 
@@ -22,6 +23,7 @@ class Outcome:
     reasks: list[str] = field(default_factory=list)  # the cause of each
     doubts: list[str] = field(default_factory=list)  # the signs, of every attempt
     withheld: list[str] = field(default_factory=list)  # why the last attempt's calls were not delivered
+    unhealed: bool = False  # it has no call, from a gateway that is known to lose them
     malformed: int = 0
     unchecked: int = 0  # values whose schema could not be evaluated
     prompt_tokens: int = 0
@@ -33,9 +35,7 @@ class Outcome:
 @dataclass(slots=True)
 class Attempt:
     request: Request
-    is_probe: bool
-    mode: str
-    translated: bool
+    role: str  # attempt, probe, or abandoned: the client's reply was not made from it
     inputs: list[Input] = field(default_factory=list)  # the vendor's own bytes, cut as they arrived
 
 
@@ -45,6 +45,6 @@ class Recording:
 
     request: Request
     attempts: list[Attempt] = field(default_factory=list)
-    conceded: frozenset[str] = frozenset()  # what the upstream was already known to refuse
+    profile: Profile = field(default_factory=Profile)  # under which the reply was made
     head: Head | None = None
     chunks: list[bytes] = field(default_factory=list)

@@ -1,57 +1,59 @@
-"""The body of each attempt: the client's request, in a form that the upstream accepts."""
+"""The body of each attempt: the client's request, in the form that its route takes."""
 
 from dataclasses import replace
 
+from toolemu.apis import CHAT
 from toolemu.apis.chat.as_upstream import chat_options, with_native_tools
-from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Turn
-from toolemu.exchange.rejections import EXTRAS, JSON_FORMAT, SYSTEM_ROLE
+from toolemu.core.request import Ask, Prose, Turn
 from toolemu.exchange.route import Route
 from toolemu.prompt.compose import compose
 
+_WORTH_COUNTING_CHARS = 8000  # a shorter prompt fits any window
+
+
+def options_for(route: Route) -> Json:
+    """The request's options in the upstream's terms, for a probe."""
+    translation = route.client.translation
+    if not (route.translated and translation):
+        return route.body
+    return translation.options(route.body)
+
 
 class Outgoing:
-    def __init__(self, route: Route, ask: Ask, tag: str, *, emulating: bool) -> None:
-        self.conceded: frozenset[str] = frozenset()  # what the upstream has been found to refuse
-        self.could_concede: set[str] = set()  # of the last body
-        self._route = route
-        self._tag = tag
-        self._emulating = emulating
+    def __init__(self, route: Route, ask: Ask) -> None:
+        self.turns: list[Turn] = []  # of the last emulated body
         self._ask, self._options = ask, route.body
-        if route.translated and route.client.translation:
-            options, turns = route.client.translation.request(route.body, ask)
-            self._ask, self._options = replace(ask, turns=turns), chat_options(options, ask)
+        if route.translated and (translation := route.client.translation):
+            self._ask = replace(ask, turns=translation.turns(route.body, ask))
+            self._options = chat_options(translation.options(route.body), ask)
 
-    def body(self, follow_up: list[Turn], model: str = "") -> Json:
-        self.could_concede = set()
-        body = self._emulated(follow_up) if self._emulating else self._native()
-        if self._route.translated:
-            self.could_concede.update(name for name in EXTRAS if name in body)
-            body = jsonio.without(body, *self.conceded)
-        self.could_concede -= self.conceded
-        return {**body, "model": model} if model else body
+    @property
+    def prompt_chars(self) -> int:
+        return sum(len(part.text) for turn in self.turns for part in turn.parts if isinstance(part, Prose))
 
-    def _emulated(self, follow_up: list[Turn]) -> Json:
-        api = self._route.upstream
-        ask = self._without_reasoning() if self._route.translated else self._ask
-        turns = compose(ask, self._tag, follow_up, system_role=SYSTEM_ROLE not in self.conceded)
-        if turns and turns[0].role == "system":
-            self.could_concede.add(SYSTEM_ROLE)
+    def body(self, route: Route, follow_up: list[Turn]) -> Json:
+        if route.profile.mode == "emulate":
+            return self._emulated(route, follow_up)
+        # Some vendors demand a call's reasoning back, and others refuse it.
+        ask = self._without_reasoning() if "reasoning_content" in route.profile.omit else self._ask
+        return with_native_tools(self._options, ask)
+
+    def with_turns(self, route: Route, turns: list[Turn]) -> Json:
+        api, ask = route.upstream, self._ask
         body = api.write(self._options, turns)
-        if not ask.json:
-            return body
-        if ask.can_call or JSON_FORMAT in self.conceded:  # constrained decoding would rule out a call's tags
-            return api.drop_json_format(body)
-        self.could_concede.add(JSON_FORMAT)
+        # Constrained decoding would rule out a call's tags.
+        if ask.json and (ask.can_call or not route.profile.json_format):
+            body = api.drop_json_format(body)
+        lacks_count = api is CHAT and body.get("stream") and "stream_options" not in body
+        if lacks_count and self.prompt_chars > _WORTH_COUNTING_CHARS:  # only the count shows a silent cut
+            body["stream_options"] = {"include_usage": True}
         return body
 
-    def _native(self) -> Json:
-        # Some vendors demand a call's reasoning back, and others refuse it.
-        if any(turn.fields for turn in self._ask.turns):
-            self.could_concede.add("reasoning_content")
-        ask = self._without_reasoning() if "reasoning_content" in self.conceded else self._ask
-        return with_native_tools(self._options, ask)
+    def _emulated(self, route: Route, follow_up: list[Turn]) -> Json:
+        ask = self._without_reasoning() if route.translated else self._ask
+        self.turns = compose(ask, route.profile, follow_up)
+        return self.with_turns(route, self.turns)
 
     def _without_reasoning(self) -> Ask:
         return replace(self._ask, turns=[Turn(turn.role, turn.parts) for turn in self._ask.turns])

@@ -1,78 +1,84 @@
-"""What an upstream's error says about the request's form, and not about its tools."""
+"""An upstream's error, and what its wording says."""
 
 import re
+from functools import cached_property
 
-from toolemu.core import jsonio
-from toolemu.core.errors import ApiError, message_in
+from toolemu import wire
+from toolemu.core import errors, jsonio
+from toolemu.core.errors import ApiError
 from toolemu.exchange.commands import Reply
+from toolemu.exchange.pace import seconds_in
+from toolemu.wire import Request
 
-SYSTEM_ROLE = "the system role"
-JSON_FORMAT = "a JSON format"
-# Options that translation adds, and that the request can do without.
-EXTRAS = ("reasoning_effort", "reasoning_content", "stream_options", "parallel_tool_calls")
+_MAX_MESSAGE_CHARS = 2000
+_MAX_TEXT_BYTES = 1 << 16
+OUTAGES = (408, 502, 503, 504, 524, 529)
 
-_NO_SYSTEM_ROLE = re.compile(
-    r"system (?:role|message|prompt|instruction)s? (?:is |are )?"
-    r"(?:not (?:supported|allowed|enabled)|unsupported)"
-    r"|(?:not support|unsupported role).{0,30}system|only user and assistant roles are supported"
-    r"|developer instruction is not enabled",
+_TOOLS = r"(?:\btools?\b(?![_ ]choice)|tool.(?:use|call)|function.call)"
+_UNSUPPORTED = r"(?:not|n't) (?:been )?(?:support|enabled|available)|unsupported"
+_REFUSES_TOOLS = re.compile(
+    rf"(?:{_UNSUPPORTED}).{{0,50}}{_TOOLS}|{_TOOLS}.{{0,12}}(?:{_UNSUPPORTED})|unrecognized .{{0,30}}{_TOOLS}"
+    r"|support tool use|tool-call-parser|不支持.{0,4}(?:函数|工具)",
     re.IGNORECASE,
 )
-_ABOUT_FORMAT = re.compile(r"format|json|schema|grammar|output_config", re.IGNORECASE)
-_NO_SUCH_ROUTE = re.compile(
-    r"(?:unknown|invalid|unexpected|unsupported|no such|no) (?:request )?(?:url|route|path|endpoint)\b"
-    r"|(?:url|route|path|endpoint)\b.{0,80} not (?:found|supported)",
+# "Tool use with function calling is unsupported" refuses a combination, which a client can do without.
+_REFUSES_A_MIX = re.compile(rf"{_TOOLS} with .{{1,40}} (?:is|are) (?:{_UNSUPPORTED})", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"context.(?:length|window|size|limit)|(?:prompt|input) is too long|too many (?:input )?tokens"
+    r"|(?:input|prompt).{0,30}exceed|reduce the length|上下文",
     re.IGNORECASE,
 )
-_ROUTED = re.compile(r"model|tool|function|deployment|previous.response|endpoints found", re.IGNORECASE)
-
-
-def says_nothing_of_request(status: int) -> bool:
-    """Whether the error is about the key, the quota or the way there."""
-    return status in (401, 402, 407, 408, 429, 504, 524, 529)
-
-
-def is_missing_route(status: int, body: bytes, model: str, suffix: str) -> bool:
-    """A route that is there complains of the model or the tools. One that is missing has seen neither."""
-    text = body.decode(errors="replace")
-    if len(model) > 3 and model in text:
-        return False
-    if suffix in text and _NO_SUCH_ROUTE.search(text):  # some servers say so under a 200 or a 400
-        return True
-    is_page = text.lstrip().startswith("<")
-    return status in (404, 405, 501) and (is_page or not _ROUTED.search(text))
-
-
-def is_unexplained(status: int, error: bytes) -> bool:
-    """A plain-text 500. Some servers refuse the system role so, but any server may have one bad moment."""
-    return status == 500 and jsonio.object_in(error) is None and not _NO_SYSTEM_ROLE.search(message_in(error))
-
-
-def concession(status: int, error: bytes, options: set[str]) -> str:
-    """Which of `options` to do without, for the request to be accepted. Empty when none would help."""
-    if says_nothing_of_request(status) or status == 403:
-        return ""
-    text = error.decode(errors="replace")
-    if SYSTEM_ROLE in options and (
-        _NO_SYSTEM_ROLE.search(message_in(error)) or is_unexplained(status, error)
-    ):
-        return SYSTEM_ROLE
-    for name in EXTRAS:
-        if name in options and name in text and "must be passed back" not in text:
-            return name
-    if JSON_FORMAT in options and (status in (400, 422) or _ABOUT_FORMAT.search(text)):
-        return JSON_FORMAT
-    return ""
 
 
 class RejectedError(Exception):
-    """The upstream answered with an error."""
+    """The upstream answered `request` with an error. `plain` is the error's body, decompressed."""
 
-    def __init__(self, reply: Reply, error: ApiError, *, as_it_is: bool) -> None:
+    def __init__(self, request: Request, reply: Reply, plain: bytes, *, translated: bool) -> None:
+        self.request = request
         self.reply = reply
-        self.error = error
-        self.as_it_is = as_it_is  # whether the client can read the reply itself
+        self.status = reply.head.status
+        self.client_can_read = not translated
+        self._plain = plain
+
+    @cached_property
+    def text(self) -> str:
+        return self._plain[:_MAX_TEXT_BYTES].decode(errors="replace")
+
+    @cached_property
+    def error(self) -> ApiError:
+        payload = jsonio.object_in(self._plain) or errors.message_in(self._plain)[:_MAX_MESSAGE_CHARS]
+        error = errors.reported(payload, max(self.status, 400))
+        if not self.client_can_read:
+            error.original = None
+        return error
+
+    @property
+    def is_about_access(self) -> bool:
+        """Whether it is about the key, the quota or the way there, and so says nothing of the request."""
+        return is_about_access(self.status)
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == 429 and "insufficient_quota" not in self.text
+
+    @property
+    def retry_after(self) -> float | None:
+        return seconds_in(wire.header(self.reply.head.headers, b"retry-after"))
+
+    @property
+    def is_unexplained(self) -> bool:
+        """A plain-text 500, which any server may give in one bad moment."""
+        return self.status == 500 and jsonio.object_in(self._plain) is None
+
+    @property
+    def is_overflow(self) -> bool:
+        return bool(_OVERFLOW.search(self.text))
+
+    @property
+    def refuses_tools(self) -> bool:
+        message = self.error.message
+        return bool(_REFUSES_TOOLS.search(message)) and not _REFUSES_A_MIX.search(message)
 
 
-class NoRouteError(RejectedError):
-    """The upstream does not have this API."""
+def is_about_access(status: int) -> bool:
+    return status in (401, 402, 407, 429, *OUTAGES)

@@ -1,37 +1,102 @@
-"""Pass a request on, and its reply back, byte for byte."""
+"""Pass a request on, and its reply back, byte for byte.
+
+Nothing reaches the client until the reply is known not to be an error, so that an error can still be acted
+on. A watched reply may be held for longer: until it shows a call, when a reply without one would be no use.
+"""
 
 import re
+from collections.abc import Callable
+from enum import Enum, auto
 
-from toolemu.exchange.commands import Action, Signal
+from toolemu import wire
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.route import Route
-from toolemu.wire import Request
+from toolemu.exchange.sending import accepted
+from toolemu.exchange.watch import Watch, may_force_a_call
+from toolemu.wire import Head, Request
 
-_STARTS_WITH_ERROR = re.compile(rb'\s*(?:event: ?error|(?:data: ?)?\{\s*"error"\s*:\s*(?!null|\s))')
+_IS_NO_REPLY = re.compile(
+    rb'\s*(?:event: ?error|(?:data: ?)?\{\s*"error"\s*:\s*(?!null|\s)|(?i:<!doctype html|<html))'
+)
 
 
-def relay(link: Link, route: Route, request: Request) -> Step[None]:
-    """An error is raised before the client sees any of it, so that it can still be acted on."""
-    head = yield from link.send(request)
-    if head.status >= 400:
-        raise route.rejection((yield from link.read_body(head)), link)
-    link.deadline = link.now + link.settings.heartbeat  # the longest that the client waits for its head
-    try:
-        received = yield
-    except TimeoutError:
-        received = b""
-    if isinstance(received, bytes) and _STARTS_WITH_ERROR.match(received):
-        link.deadline = link.now + link.settings.timeout
-        rejection = route.rejection((yield from link.read_body(head, received)), link)
-        rejection.as_it_is = True
-        raise rejection
-    link.open_stream(head)
-    timeout = link.settings.timeout
-    while received is not Signal.UPSTREAM_END:
-        if not isinstance(received, bytes):
-            raise link.broken(received)
-        if received:
-            link.commands.append(received)
-        link.deadline = link.now + timeout
-        received = yield
-    link.commands.append(Action.END_STREAM)
+class Trust(Enum):
+    FULL = auto()  # the reply is not looked at
+    WATCHED = auto()  # it is held if the client loses little by that: it is not streamed, or must be a call
+    NONE = auto()  # it is held until it shows a call
+
+
+class Relay:
+    def __init__(self, link: Link, route: Route) -> None:
+        self.route = route
+        self.watch: Watch | None = None
+        self._link = link
+        self._head: Head
+        self._held: list[bytes] = []
+        self._held_bytes = 0
+
+    def read(self, trust: Trust, build: Callable[[Route], Request] = Route.own_request) -> Step[None]:
+        """Read the reply to its end. Call `finish` after it, unless it is still held and is to be dropped."""
+        link = self._link
+        self.route, chunk = yield from accepted(
+            link, self.route, lambda route: self._begin(route, build(route))
+        )
+        if trust is not Trust.FULL:
+            self.watch = Watch(self.route, self.route.reader(self._head, link))
+        hold_until = link.now + self._seconds_to_hold(trust)
+        while chunk is not None:
+            self._pass_on(chunk, may_hold=link.now < hold_until)
+            link.allow(link.settings.timeout)
+            chunk = yield from link.next_chunk()
+        if self.watch and not self.watch.is_over:
+            self.watch.feed(None)
+            if self.watch.is_over:
+                self._release()
+
+    def finish(self) -> None:
+        self._release()
+        self._link.end_stream()
+
+    def _begin(self, route: Route, request: Request) -> Step[bytes | None]:
+        """Send the request, and return the first chunk of a reply that is no error."""
+        link = self._link
+        head = self._head = yield from link.send(request)
+        chunk: bytes | None = b""
+        if head.status < 400:
+            link.allow(link.settings.heartbeat)  # the longest that the client waits for its head
+            try:
+                chunk = yield from link.next_chunk()
+            except TimeoutError:
+                return b""
+            if not (chunk and _IS_NO_REPLY.match(chunk)):
+                return chunk
+            link.allow(link.settings.timeout)
+        raise route.rejection(request, (yield from link.read_body(head, chunk or b"")), link)
+
+    def _seconds_to_hold(self, trust: Trust) -> float:
+        settings = self._link.settings
+        if trust is Trust.FULL:
+            return 0
+        is_whole = wire.header(self._head.headers, b"content-type").startswith("application/json")
+        if trust is Trust.NONE or is_whole:
+            return settings.timeout
+        return settings.heartbeat if may_force_a_call(self.route) else 0
+
+    def _pass_on(self, chunk: bytes, *, may_hold: bool) -> None:
+        link, watch = self._link, self.watch
+        if watch and not watch.is_over:
+            watch.feed(chunk)
+        if link.head_sent:
+            link.write(chunk)
+            return
+        self._held.append(chunk)
+        self._held_bytes += len(chunk)
+        if not (may_hold and watch) or watch.is_over or self._held_bytes > link.settings.max_reply_bytes:
+            self._release()
+
+    def _release(self) -> None:
+        if not self._link.head_sent:
+            self._link.open_stream(self._head)
+            if held := b"".join(self._held):
+                self._link.write(held)
+            self._held = []

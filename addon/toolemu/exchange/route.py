@@ -1,33 +1,124 @@
-"""Where a client's request goes: to the same API upstream, or to Chat Completions beside it."""
+"""A client's request, with the profile that says where it goes and in what form."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from toolemu import wire
 from toolemu.apis import CHAT, COUNT_TOKENS
 from toolemu.apis.base import Api
 from toolemu.apis.chat.as_upstream import BridgeDecoder
 from toolemu.apis.stream import ReplyReader
-from toolemu.core import errors, jsonio
+from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
+from toolemu.exchange.adapt import adapted, needs_adapting
 from toolemu.exchange.commands import Reply
 from toolemu.exchange.knowledge import Key
 from toolemu.exchange.link import Link
-from toolemu.exchange.rejections import NoRouteError, RejectedError, is_missing_route
+from toolemu.exchange.rejections import RejectedError
+from toolemu.profile import Profile
 from toolemu.wire import Head, Headers, Request
 
+ROUTING_FIELDS = ("upstream_api", "base_path")  # these say where a request goes, and the others how
+
+_DEFAULT_PROFILE = Profile()
+_NATIVE_VENDORS = re.compile(
+    r"https?://(?:(?:[\w-]+\.)?api\.openai\.com|api\.anthropic\.com|[\w-]+\.openai\.azure\.com):\d+"
+)
 _NOT_SENT_ON = wire.BODY_HEADERS | {b"accept-encoding", b"expect"}
 # With the client's key for it, an upstream would answer a second request from its record of the first.
 _FIRST_ONLY = frozenset({b"idempotency-key", b"x-idempotency-key"})
-_MAX_ERROR_CHARS = 2000
+
+
+def is_native_vendor(origin: str) -> bool:
+    """Whether the host is known to have working tools, so that nothing need be found out about it."""
+    return bool(_NATIVE_VENDORS.fullmatch(origin.lower()))
+
+
+class Incoming:
+    """The client's request. It is parsed on first use, as one that is only relayed need never be."""
+
+    def __init__(self, request: Request, api: Api, model: str, body: Json | None = None) -> None:
+        self.request = request
+        self.api = api
+        self.model = model
+        self.base_path = request.path.removesuffix(COUNT_TOKENS).removesuffix(api.suffix)
+        self._body = body
+
+    @property
+    def body(self) -> Json:
+        if self._body is None:
+            self._body = jsonio.object_in(self.request.body) or {}
+        return self._body
+
+    @cached_property
+    def needs_emulation(self) -> bool:
+        return self.api.recognises(self.body) and self.api.needs_emulation(self.body)
+
+    @property
+    def only_counts(self) -> bool:
+        return self.request.path.endswith(COUNT_TOKENS)
 
 
 @dataclass(frozen=True)
 class Route:
-    request: Request
-    body: Json
-    client: Api
-    translated: bool = False
+    incoming: Incoming
+    chosen: dict[str, Any]  # the fields that the user has set, which nothing overrides
+    profile: Profile = _DEFAULT_PROFILE
+
+    @classmethod
+    def of(cls, incoming: Incoming, link: Link) -> "Route":
+        """With the user's settings, and then all that has been learnt."""
+        given = link.settings.chosen_for(incoming.request.origin, incoming.model)
+        chosen = {
+            name: value
+            for name, value in given.items()
+            if not (name in ("mode", "upstream_api") and value == "auto")
+        }
+        route = cls(
+            incoming, chosen, _DEFAULT_PROFILE.model_copy(update=chosen) if chosen else _DEFAULT_PROFILE
+        )
+        lessons = link.knowledge.lessons(route.client_key, link.wall_time)
+        return route.rerouted(
+            link, **{name: lessons[name].value for name in ROUTING_FIELDS if name in lessons}
+        )
+
+    def rerouted(self, link: Link, **routing: Any) -> "Route":
+        """To another API or path, with what has been learnt of the endpoint there and of no other."""
+        unlearnt = _DEFAULT_PROFILE.model_copy(update=self.chosen) if self.chosen else _DEFAULT_PROFILE
+        route = (self if self.profile == unlearnt else replace(self, profile=unlearnt)).trying(**routing)
+        lessons = link.knowledge.lessons(route.key, link.wall_time)
+        learnt = (name for name in lessons if name in Profile.model_fields and name not in ROUTING_FIELDS)
+        return route.trying(**{name: lessons[name].value for name in learnt})
+
+    def trying(self, **fields: Any) -> "Route":
+        changes = {name: value for name, value in fields.items() if name not in self.chosen}
+        return replace(self, profile=self.profile.model_copy(update=changes)) if changes else self
+
+    def in_mode(self, mode: str) -> "Route":
+        """Unlike `trying`, this also overrides the user's mode, as for a request that has no tools."""
+        return (
+            self
+            if mode == self.profile.mode
+            else replace(self, profile=self.profile.model_copy(update={"mode": mode}))
+        )
+
+    @property
+    def request(self) -> Request:
+        return self.incoming.request
+
+    @property
+    def body(self) -> Json:
+        return self.incoming.body
+
+    @property
+    def client(self) -> Api:
+        return self.incoming.api
+
+    @property
+    def translated(self) -> bool:
+        return self.profile.upstream_api == "chat" and self.client.translation is not None
 
     @property
     def upstream(self) -> Api:
@@ -35,27 +126,39 @@ class Route:
 
     @property
     def model(self) -> str:
-        model = self.body.get("model")
-        return model if isinstance(model, str) else ""
+        return self.profile.send_as or self.incoming.model
 
     @property
-    def only_counts(self) -> bool:
-        return self.request.path.endswith(COUNT_TOKENS)
+    def base_path(self) -> str:
+        given = self.incoming.base_path
+        if self.profile.base_path == "add_v1":
+            return f"{given}/v1"
+        return given.removesuffix("/v1") if self.profile.base_path == "drop_v1" else given
 
     @cached_property
-    def _prefix(self) -> str:
-        return self.request.path.removesuffix(COUNT_TOKENS).removesuffix(self.client.suffix)
+    def client_key(self) -> Key:
+        """Of the lessons that say where the client's request goes."""
+        return Key.of(self.request, self.incoming.base_path, self.client.name, self.model)
 
     @cached_property
     def key(self) -> Key:
-        endpoint = self.request.origin + self._prefix
-        return Key(endpoint, self.request.credential_hash(), self.upstream.name, self.model[:256])
+        """Of the lessons about the endpoint that it goes to."""
+        if not self.translated and self.profile.base_path == "keep":
+            return self.client_key
+        return Key.of(self.request, self.base_path, self.upstream.name, self.model)
 
-    def via_chat(self) -> "Route":
-        return replace(self, translated=True)
+    def own_request(self) -> Request:
+        """The client's request with its tools: byte for byte, unless the profile changes something in it."""
+        if needs_adapting(self.profile) and adapted(self.body, self.client, self.profile) != self.body:
+            return self.build_request(self.body, first=True, counting=self.incoming.only_counts)
+        if self.profile.base_path == "keep":
+            return self.request
+        return replace(
+            self.request, target=self.base_path + self.request.target[len(self.incoming.base_path) :]
+        )
 
     def build_request(self, body: Json, *, first: bool = False, counting: bool = False) -> Request:
-        """A request to the model. Only the first may pass for the client's own."""
+        """A request to the model. Only the `first` attempt keeps the client's Idempotency-Key header."""
         headers = wire.headers_without(
             self.request.headers, _NOT_SENT_ON if first else _NOT_SENT_ON | _FIRST_ONLY
         )
@@ -63,8 +166,10 @@ class Route:
         if self.translated:
             headers = _as_chat_headers(headers)
             query = "&".join(pair for pair in query.split("&") if pair != "beta=true")
-        target = self._prefix + self.upstream.suffix + (COUNT_TOKENS if counting else "")
-        content = jsonio.encode(body)
+        target = self.base_path + self.upstream.suffix + (COUNT_TOKENS if counting else "")
+        content = jsonio.encode(
+            adapted(body, self.upstream, self.profile) if needs_adapting(self.profile) else body
+        )
         headers += (
             (b"content-type", b"application/json"),
             (b"accept-encoding", b"identity"),  # some servers hold a compressed stream back
@@ -81,17 +186,8 @@ class Route:
             decoder, encoding, link.settings.max_reply_bytes, json_lines=self.upstream.json_lines
         )
 
-    def rejection(self, reply: Reply, link: Link) -> RejectedError:
-        status, body = reply.head.status, link.plain(reply)
-        error = errors.reported(
-            jsonio.object_in(body) or errors.message_in(body)[:_MAX_ERROR_CHARS], max(status, 400)
-        )
-        if self.translated:
-            error.original = None
-        may_lack_route = self.client.translation and not self.translated
-        lacks_route = may_lack_route and is_missing_route(status, body, self.model, self.client.suffix)
-        kind = NoRouteError if lacks_route else RejectedError
-        return kind(reply, error, as_it_is=not self.translated and status >= 300)
+    def rejection(self, request: Request, reply: Reply, link: Link) -> RejectedError:
+        return RejectedError(request, reply, link.plain(reply), translated=self.translated)
 
 
 def _as_chat_headers(headers: Headers) -> Headers:

@@ -11,6 +11,10 @@ class UsageTotals:
         self._outcome = outcome
         self._attempts: list[Json] = []
 
+    @property
+    def of_last_attempt(self) -> Json:
+        return self._attempts[-1]
+
     def next_attempt(self) -> None:
         self._attempts.append({})
 
@@ -18,15 +22,17 @@ class UsageTotals:
         """Counts within an attempt are running totals, so the last one stands."""
         present = self._attempts[-1]
         present |= {name: value for name, value in usage.items() if value or name not in present}
+        self._outcome.prompt_tokens, self._outcome.completion_tokens = self._totals()
+
+    def _totals(self) -> tuple[int, int]:
         counts = [self._route.upstream.tokens(attempt) for attempt in self._attempts]
-        self._outcome.prompt_tokens = sum(prompt for prompt, _ in counts)
-        self._outcome.completion_tokens = sum(completion for _, completion in counts)
+        return sum(prompt for prompt, _ in counts), sum(completion for _, completion in counts)
 
     def usage(self) -> Json:
         """Agents size their context from the prompt's count, so it stays the first attempt's."""
         api, translation = self._route.upstream, self._route.client.translation
         usage = dict(next(filter(None, self._attempts), {}))
-        prompt, completion = self._outcome.prompt_tokens, self._outcome.completion_tokens
+        prompt, completion = self._totals()
         was_reasked = len(self._attempts) > 1 and bool(usage)
         if was_reasked:
             usage[api.completion_tokens] = completion

@@ -1,17 +1,21 @@
 """A small Chat Completions client whose every failure is one line that says what to do."""
 
+import time
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 import httpx2
 
 from toolemu.apis import CHAT
 from toolemu.apis.base_url import BadUrlError, read_base_url
 from toolemu.apis.fold import fold_body
+from toolemu.core import jsonio
 from toolemu.core.errors import message_in
 from toolemu.core.events import Call, Malformed
 from toolemu.core.jsonio import Json
+from toolemu.exchange.pace import Pace, seconds_in
+from toolemu.wire import Request
 
-_CHAT_PATH = "/chat/completions"
 _EXCERPT_CHARS = 200
 
 
@@ -22,9 +26,10 @@ class EndpointError(Exception):
 class RequestFailed(EndpointError):
     """One request was refused or broke off. Another may yet work."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +68,7 @@ class Endpoint:
 
     def chat(self, body: Json) -> Reply:
         """Send one request, streamed or not, and return its first choice."""
-        response = self.post(body)
+        response = self.post_to(self._path + CHAT.suffix, jsonio.encode(body))
         if not response.is_success:
             raise self._refusal(response)
         reply = fold_body(CHAT, response.content)
@@ -77,13 +82,37 @@ class Endpoint:
         calls = tuple(map(_tool_call, said.calls))
         return Reply(said.text, calls, said.reasoning, said.finish or None, reply.usage)
 
-    def post(self, body: Json) -> httpx2.Response:
+    def chat_patiently(self, body: Json) -> Reply:
+        """A rate limit says nothing about the gateway or the model, so it is waited out."""
+        pace = Pace(has_spent_quota=True)
+        while True:
+            try:
+                return self.chat(body)
+            except RequestFailed as failure:
+                wait = pace.wait_after_limit(failure.retry_after, is_probe=False)
+                if failure.status != 429 or wait is None:
+                    raise
+            time.sleep(wait)
+
+    def as_request(self, body: Json) -> Request:
+        """As a proxy would receive it from an app that has this base URL and key."""
+        url = urlsplit(self.origin)
+        origin = f"{url.scheme}://{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
+        headers = tuple((name.encode(), value.encode()) for name, value in self._headers.items())
+        return Request("POST", origin, self._path + CHAT.suffix, headers, jsonio.encode(body))
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        credential = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        return {"content-type": "application/json", **credential}
+
+    def post_to(self, target: str, body: bytes) -> httpx2.Response:
         """The reply as it came, whatever its status."""
         try:
             return httpx2.post(
-                (self._relay or self.origin) + self._path + _CHAT_PATH,
-                json=body,
-                headers={"authorization": f"Bearer {self._key}"} if self._key else {},
+                (self._relay or self.origin) + target,
+                content=body,
+                headers=self._headers,
                 timeout=httpx2.Timeout(self._timeout, connect=10),
                 trust_env=False,  # an HTTPS_PROXY may well be toolemu, and would change what is measured
             )
@@ -103,7 +132,7 @@ class Endpoint:
             return EndpointError(f"{self.url} {problem} ({answer}); pass --key or set OPENAI_API_KEY")
         if status in (404, 405) or response.is_redirect:
             return EndpointError(f"{self.url} answered {answer}; check the base URL and the model's name")
-        return RequestFailed(answer, status)
+        return RequestFailed(answer, status, seconds_in(response.headers.get("retry-after", "")))
 
     def _quoted(self, message: str) -> str:
         # Some gateways quote the key that they refuse.

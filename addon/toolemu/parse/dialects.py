@@ -6,7 +6,8 @@ opener like the others.
 
 from dataclasses import dataclass
 
-from toolemu.core.request import DEFAULT_TAG, result_tag
+from toolemu.core import tags
+from toolemu.core.tags import DEFAULT_TAG
 
 MINIMAX = "]<]minimax[>["
 _PARAMETER_END = ("</{vendor}parameter{attrs}>", "</{dsml}parameter>")
@@ -33,17 +34,28 @@ class Dialect:
     is_result: bool = False  # after a call, the opener begins an invented result
 
 
+def _templates(tag: str, number: str = "") -> tuple[str, str]:
+    """A tag's opener and its closer."""
+    attributes = "{square_attrs}" if tags.is_square(tag) else "{attrs}"
+    numbered = tags.renamed(tag, tags.name_of(tag) + number)
+    return tags.opening(numbered, attributes), tags.opening(
+        tags.renamed(tag, f"/{tags.name_of(numbered)}"), attributes
+    )
+
+
 def instructed(tag: str) -> Dialect:
-    return Dialect("instructed", opens=(f"<{tag}{{attrs}}>",), closes=(f"</{tag}{{attrs}}>",))
+    opener, closer = _templates(tag)
+    return Dialect("instructed", opens=(opener,), closes=(closer,))
 
 
 def result_block(tag: str) -> Dialect:
     """A result tag after a call is an invented result. Before any call, some models misuse it for a call."""
-    tags = (result_tag(tag), "function_results", "tool_response", "tool_result")
+    names = (tags.result_tag(tag), "function_results", "tool_response", "tool_result")
+    openers, closers = zip(*(_templates(name, "{n}") for name in names), strict=True)
     return Dialect(
         "result-tag",
-        opens=tuple(f"<{name}{{n}}{{attrs}}>" for name in tags),
-        closes=tuple(f"</{name}{{n}}>" for name in tags),
+        opens=openers,
+        closes=closers,
         tentative=True,
         is_result=True,
     )

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from toolemu.core.events import Call, Doubt, Malformed, Parsed, Reasoning, Retract, Text
-from toolemu.core.request import DEFAULT_TAG, Choice, Tool
+from toolemu.core.request import Choice, Tool
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.parse.bodies import Context
 from toolemu.parse.calls import ToolIndex
 from toolemu.parse.scanner import Scanner

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, lru_cache
 
-from toolemu.core.request import DEFAULT_TAG
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.parse import dialects
 from toolemu.parse.dialects import BARE, DIALECTS, Dialect
 from toolemu.parse.markers import Found, Markers, start_pattern
@@ -63,9 +63,11 @@ def _entries(rows: tuple[Dialect, ...]) -> Iterator[tuple[str, Meaning]]:
     yield from ((template, Meaning(Role.END_OF_TURN)) for template in dialects.END_OF_TURN)
 
 
-# Where a marker may begin in running text. It holds for any instructed tag, as all begin with `<`.
+# Where a marker may begin in running text. The first two stand for any instructed tag.
 MARKER_START = start_pattern(
     [
+        "<{word}>",
+        "[{word}]",
         *(template for template, _ in _entries(DIALECTS)),
         *(
             template

@@ -23,15 +23,16 @@ from toolemu.core.events import (
 )
 from toolemu.core.request import Ask
 from toolemu.parse import Parser
-from toolemu.policy.characters import WholeCharacters
+from toolemu.policy.characters import Unescaper, WholeCharacters
 from toolemu.policy.json_mode import Unfence
 from toolemu.policy.loop_guard import identity
+from toolemu.profile import Profile
 
 MAX_CALLS = 10_000
 
 
 class Draft:
-    def __init__(self, ask: Ask, tag: str, *, live: bool, parsing: bool = True) -> None:
+    def __init__(self, ask: Ask, profile: Profile, *, live: bool, parsing: bool = True) -> None:
         """Unless it is `live`, the prose before the first call is held too."""
         self.shown: list[str] = []
         self.held: list[str | Call | Malformed] = []  # what the client has not seen, in order
@@ -41,10 +42,11 @@ class Draft:
         self.has_other_answer = False  # one that passes through, such as a refusal or an image
         self.has_reasoning = False
         self._ask = ask
-        self._tag = tag
+        self._tag = profile.tag
         self._is_live = live
-        self._parser = Parser(ask.tools, ask.choice, tag=tag) if parsing else None
+        self._parser = Parser(ask.tools, ask.choice, tag=profile.tag) if parsing else None
         self._unfence = Unfence() if ask.json and parsing else None
+        self._unescaper = Unescaper() if profile.unescape and parsing else None
         self._text_characters = WholeCharacters()
         self._thought_characters = WholeCharacters()
         self._written: list[str] = []
@@ -94,6 +96,9 @@ class Draft:
 
     def feed(self, text: str) -> list[Text | Reasoning]:
         text = self._text_characters.feed(text)
+        return self._read(self._unescaper.feed(text) if self._unescaper else text)
+
+    def _read(self, text: str) -> list[Text | Reasoning]:
         self._written.append(text)
         return self._take(self._parser.feed(text) if self._parser else [Text(text)])
 
@@ -106,8 +111,8 @@ class Draft:
         self._take([event])
 
     def finish(self) -> list[Text | Reasoning]:
-        half = self._text_characters.finish()
-        ready = self.feed(half) if half else []
+        rest = (self._unescaper.finish() if self._unescaper else "") + self._text_characters.finish()
+        ready = self._read(rest) if rest else []
         if self._parser:
             ready += self._take(self._parser.finish())
             self._weigh_thoughts()

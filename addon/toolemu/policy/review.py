@@ -16,6 +16,7 @@ from toolemu.core.request import Ask, Turn
 from toolemu.policy.draft import Draft
 from toolemu.policy.faults import Examiner, Findings
 from toolemu.policy.loop_guard import identity, repeated_results
+from toolemu.profile import Profile
 from toolemu.prompt import corrections
 from toolemu.settings import Settings
 
@@ -54,15 +55,16 @@ class _Judged:
 class Review:
     """Follows one choice of a reply through its attempts."""
 
-    def __init__(self, ask: Ask, settings: Settings, tag: str, *, emulating: bool, may_reask: bool) -> None:
+    def __init__(self, ask: Ask, settings: Settings, profile: Profile, *, may_reask: bool) -> None:
+        emulating = profile.mode == "emulate"
         self._ask = ask
-        self._tag = tag
+        self._tag = profile.tag
         self._emulating = emulating
         self._fails_with_error = emulating and settings.on_failure == "error"
         self._retries = settings.retries if may_reask else 0
         self._fallback = settings.fallback_model if may_reask else ""
         self._guards_loops = self._retries > 0 and ask.choice.mode == "auto"
-        self._examiner = Examiner(ask, tag, trusts_vendor=not emulating)
+        self._examiner = Examiner(ask, profile.tag, trusts_vendor=not emulating)
         self._attempts: list[_Judged] = []
 
     @property

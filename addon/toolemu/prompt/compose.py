@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from toolemu.core import jsonio
+from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, PastCall, Prose, Turn
+from toolemu.profile import Profile
 from toolemu.prompt.history import alternating, as_text, in_call_order
 from toolemu.prompt.tools import describe_tools
 
@@ -12,14 +13,15 @@ from toolemu.prompt.tools import describe_tools
 AFTER_RESULTS = "If the task is done, answer in your own words."
 
 
-def compose(ask: Ask, tag: str, follow_up: Sequence[Turn] = (), *, system_role: bool = True) -> list[Turn]:
+def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[Turn]:
+    tag = profile.tag
     if ask.prefilled:  # nothing may follow the turn that the model is to continue
         turns = [*in_call_order(ask.turns[:-1], tag), ask.turns[-1]]
     else:
         turns = list(in_call_order(ask.turns, tag))
     leading = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
     turns.insert(leading, Turn("system", [Prose(_instructions(ask, tag))]))
-    if not system_role:
+    if not profile.system_role:
         turns = [
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
         ]
@@ -67,5 +69,7 @@ def _directive(ask: Ask, tag: str) -> str:
     if ask.choice.mode != "required":
         return f"In this reply you may call only these functions: {names}." if names else ""
     if len(ask.choice.names) == 1:
-        return f"You must call the function {names} now, in a <{tag}> block."
-    return f"You must call {f'one of {names}' if names else 'a function'} now, in a <{tag}> block."
+        return f"You must call the function {names} now, in a {tags.opening(tag)} block."
+    return (
+        f"You must call {f'one of {names}' if names else 'a function'} now, in a {tags.opening(tag)} block."
+    )

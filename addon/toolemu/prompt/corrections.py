@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolemu.core import jsonio
+from toolemu.core import jsonio, tags
 from toolemu.core.events import Sign
 from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
 
@@ -119,4 +119,4 @@ def _demand(choice: Choice) -> str:
 
 
 def _form(tag: str) -> str:
-    return f'<{tag}>{{"name": …, "arguments": {{…}}}}</{tag}>'
+    return tags.opening(tag) + '{"name": …, "arguments": {…}}' + tags.closing(tag)

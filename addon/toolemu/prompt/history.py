@@ -9,19 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, groupby, zip_longest
 
-from toolemu.core import jsonio
-from toolemu.core.request import Part, PastCall, PastResult, Prose, Turn, is_blank, merged_fields, result_tag
+from toolemu.core import jsonio, tags
+from toolemu.core.request import Part, PastCall, PastResult, Prose, Turn, is_blank, merged_fields
 from toolemu.core.rounds import rounds
 
 NO_RESULT = "(No result came back for this call.)"
 _LATE_RESULT = "This result is for an earlier call, {call}:"
 _SPOKEN_ROLES = ("system", "user", "assistant")
-_UNSAFE_IN_NAME = re.compile(r'["<>\s]')
+_UNSAFE_IN_NAME = re.compile(r'["<>\[\]\s]')
 
 
 def render_calls(calls: Sequence[PastCall], tag: str) -> str:
     listed = ",\n".join(map(_call_object, calls))
-    return f"<{tag}>\n{listed}\n</{tag}>" if len(calls) == 1 else f"<{tag}>[\n{listed}\n]</{tag}>"
+    body = f"\n{listed}\n" if len(calls) == 1 else f"[\n{listed}\n]"
+    return tags.opening(tag) + body + tags.closing(tag)
 
 
 def _call_object(call: PastCall) -> str:
@@ -34,9 +35,9 @@ def _call_object(call: PastCall) -> str:
 
 
 def render_result(result: PastResult, call_tag: str) -> str:
-    tag = _tag_absent_from(result.text, result_tag(call_tag))
+    tag = _tag_absent_from(result.text, tags.result_tag(call_tag))
     failed = ' error="true"' if result.is_error else ""
-    return f"<{tag}{_name_attribute(result.name)}{failed}>\n{result.text}\n</{tag}>"
+    return f"{tags.opening(tag, _name_attribute(result.name) + failed)}\n{result.text}\n{tags.closing(tag)}"
 
 
 def _name_attribute(name: str) -> str:
@@ -50,10 +51,13 @@ def native_result_text(result: PastResult) -> str:
 
 def _tag_absent_from(text: str, tag: str) -> str:
     """The content may not be changed, so the delimiter gives way."""
-    taken = set(re.findall(rf"</\s*(?i:{tag})(?:_(\d+))?", text)) if "</" in text else ()
+    name, closer_start = tags.name_of(tag), tags.closing(tag)[:2]
+    if closer_start not in text:
+        return tag
+    taken = set(re.findall(rf"{re.escape(closer_start)}\s*(?i:{name})(?:_(\d+))?", text))
     if not taken:
         return tag
-    return next(f"{tag}_{n}" for n in count(2) if str(n) not in taken)
+    return next(tags.renamed(tag, f"{name}_{n}") for n in count(2) if str(n) not in taken)
 
 
 def in_call_order(turns: Iterable[Turn], tag: str) -> Iterator[Turn]:

@@ -6,7 +6,7 @@ The wording is measured, and a small model's score swings on a clause: see docs/
 from collections.abc import Sequence
 from functools import lru_cache
 
-from toolemu.core import jsonio
+from toolemu.core import jsonio, tags
 from toolemu.core.request import Tool
 from toolemu.prompt.signature import signature
 
@@ -17,15 +17,17 @@ You can call these functions:
 If no function helps do what the user asks, answer in plain text, \
 or else say that the query cannot be answered with these tools.
 If one does, call it in a {tag} block:
-<{tag}>{call}</{tag}>
+{opener}{call}{closer}
 """
 _SEVERAL = """\
 Several independent calls go in one list:
-<{tag}>[
+{opener}[
 {call},
 ...
-]</{tag}>"""
+]{closer}"""
 _ONLY_ONE = "Make at most one call in a reply."
+# A gateway that removes tags would remove those in a value too.
+_ESCAPE_ANGLES = "\nIn a JSON string, write \\u003c for every less-than sign."
 _CALL = '{"name": "function_name", "arguments": {"parameter": "value"}}'
 
 
@@ -39,4 +41,7 @@ def describe_tools(tools: Sequence[Tool], tag: str, *, parallel: bool = True) ->
 def _prompt(tools: str, tag: str, parallel: bool) -> str:
     signatures = "\n".join(signature(Tool(*definition)) for definition in jsonio.loads(tools))
     template = _PROMPT + (_SEVERAL if parallel else _ONLY_ONE)
-    return template.format(tools=signatures, tag=tag, call=_CALL)
+    if tags.is_square(tag):
+        template += _ESCAPE_ANGLES
+    markers = {"tag": tags.name_of(tag), "opener": tags.opening(tag), "closer": tags.closing(tag)}
+    return template.format(tools=signatures, call=_CALL, **markers)

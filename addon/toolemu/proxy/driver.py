@@ -34,6 +34,7 @@ from toolemu.proxy import flows
 from toolemu.proxy.backlog import Backlog
 from toolemu.proxy.internals import Alarm, ClientStream, Commands, VirtualServer
 from toolemu.proxy.observers import Observers
+from toolemu.proxy.profile_file import ProfileFile
 from toolemu.wire import Head, Request
 
 _NEVER = float("inf")
@@ -69,9 +70,10 @@ class _Attempt:
 
 
 class Driver(VirtualServer):
-    def __init__(self, first: ClientStream, observers: Observers) -> None:
+    def __init__(self, first: ClientStream, observers: Observers, profiles: ProfileFile) -> None:
         super().__init__(first)
         self._observers = observers
+        self._profiles = profiles
         self._jobs: dict[int, _Job] = {}
         self._attempts: dict[int, _Attempt] = {}
         self._attempt_ids = itertools.count(-1, -1)  # negative, so never a client's
@@ -128,6 +130,7 @@ class Driver(VirtualServer):
         # A flow is not live if the user killed it, or if its client left during a hook.
         is_lost = not client.flow.live or job.backlog.is_hopeless(now)
         todo = exchange.handle(Signal.CLIENT_LEFT if is_lost else received, now)
+        self._profiles.save()
         exchange.outcome.added_seconds += time.monotonic() - now
         if exchange.finished:
             del self._jobs[client.id]

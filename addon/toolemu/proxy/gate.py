@@ -1,10 +1,9 @@
 """What becomes of each request that mitmproxy offers: it passes untouched, is refused, or gets a Driver."""
 
-import logging
 import time
 from weakref import WeakSet
 
-from mitmproxy import connection, http
+from mitmproxy import connection, ctx, http
 
 from toolemu import wire
 from toolemu.apis import CHAT, api_at
@@ -20,11 +19,10 @@ from toolemu.proxy.access import Access
 from toolemu.proxy.backlog import Backlog
 from toolemu.proxy.driver import Driver
 from toolemu.proxy.observers import Observers
+from toolemu.proxy.profile_file import ProfileFile
 from toolemu.settings import Settings
 
 _CONNECTIONS_PER_HOST = 256  # mitmproxy's 5 would queue the streams of an HTTP/2 client
-
-logger = logging.getLogger("toolemu")
 
 
 class Gate:
@@ -33,7 +31,7 @@ class Gate:
         self.served: WeakSet[connection.Client] = WeakSet()  # the clients that have had an exchange
         self._access = access
         self._observers = observers
-        self._knowledge = Knowledge()
+        self._profiles = ProfileFile(Knowledge())
 
     def claim(self, stream: internals.ClientStream) -> Driver | Reply | None:
         flow, request = stream.flow, stream.flow.request
@@ -41,7 +39,8 @@ class Gate:
             return None
         internals.raise_connection_limit(flow, _CONNECTIONS_PER_HOST)
         plain = flowfile.plain_request(request)
-        exchange = open_exchange(plain, self.settings, self._knowledge, time.monotonic(), time.time())
+        knowledge = self._profiles.current(ctx.options.confdir)
+        exchange = open_exchange(plain, self.settings, knowledge, time.monotonic(), time.time())
         if exchange is None:
             return None
         if error := pages.check_type(request):
@@ -55,7 +54,7 @@ class Gate:
             exchange.record()
         driver = stream.virtual_server
         if not isinstance(driver, Driver):
-            driver = Driver(stream, self._observers)
+            driver = Driver(stream, self._observers, self._profiles)
         max_bytes, max_seconds = self.settings.max_reply_bytes, self.settings.timeout
         driver.adopt(stream, exchange, Backlog(stream.unsent_bytes, max_bytes, max_seconds, time.monotonic()))
         return driver
@@ -83,7 +82,7 @@ class Gate:
     def refusal(self, flow: http.HTTPFlow, error: ApiError) -> Reply:
         api = api_at(wire.path_of(flow.request.path)) or CHAT
         flow.metadata["toolemu"] = {}
-        logger.info("toolemu: api=%s status=%d error=%s", api.name, error.status, error.code)
+        self._observers.refused(api.name, error.status, error.code)
         reply = error_reply(api, error)
         closing = ((b"connection", b"close"),) if flow.request.is_http11 else ()
         return Reply(wire.Head(error.status, reply.head.headers + closing), reply.body)

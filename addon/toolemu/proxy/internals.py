@@ -9,6 +9,7 @@ mitmproxy's layers do no I/O: they take an event and yield commands. So does eve
 """
 
 import asyncio
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
@@ -16,7 +17,7 @@ from typing import Any, Protocol
 from weakref import WeakSet
 
 import h11
-from mitmproxy import connection, ctx, http
+from mitmproxy import connection, ctx, http, optmanager
 from mitmproxy.flow import Error
 from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.layers import http as stock
@@ -35,9 +36,12 @@ PRIVATE_NAMES = {
     "h11._readers": "ChunkedReader",
     "h11._readers:ChunkedReader": "read_eof",
     "h11._receivebuffer:ReceiveBuffer": "maybe_extract_at_most",
+    "mitmproxy.addons.errorcheck:ErrorCheck": "logger",
+    "mitmproxy.addons.errorcheck:ErrorCheckHandler": "has_errored",
     "mitmproxy.addons.proxyserver:Proxyserver": "connections",
+    "mitmproxy.optmanager": "unset",
     "mitmproxy.optmanager:OptManager": "_options deferred process_deferred",
-    "mitmproxy.optmanager:_Option": "_default",
+    "mitmproxy.optmanager:_Option": "_default value",
     "mitmproxy.proxy.commands": "Command RequestWakeup",
     "mitmproxy.proxy.context:Context": "client layers server",
     "mitmproxy.proxy.events": "Wakeup",
@@ -378,6 +382,17 @@ def close_socket(client: connection.Client, ended: connection.Connection) -> Non
 def change_default(option: str, value: object) -> None:
     """A value that the user has set still wins, even if it is the old default."""
     ctx.options._options[option]._default = value
+
+
+def was_set(option: str) -> bool:
+    """Unlike `has_changed`, this is true of an option that was set to its default."""
+    return ctx.options._options[option].value is not optmanager.unset
+
+
+def errors_logged_so_far() -> list[logging.LogRecord]:
+    """mitmproxy keeps those of its start, and exits once every addon has loaded."""
+    check = ctx.master.addons.get("errorcheck")
+    return list(check.logger.has_errored) if check else []
 
 
 def deferred_options() -> dict[str, Any]:

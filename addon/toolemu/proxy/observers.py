@@ -85,6 +85,8 @@ class Observers:
             return
         logger.info("toolemu: %s", log_line(outcome))
         reports.send(outcome)
+        if outcome.unhealed:
+            flow.marked = ":warning:"
         model = self._names.label(outcome)
         self._summary.add(model, outcome)
         if self._metrics:
@@ -92,10 +94,10 @@ class Observers:
         if exchange.recording and asked_a_model(exchange.recording, outcome):
             self._keep(flow, exchange.recording, outcome)
 
-    def refused_size(self, api: str) -> None:
+    def refused(self, api: str, status: int, code: str) -> None:
         """Such a request is never read, so it has no exchange."""
-        logger.info("toolemu: api=%s status=413 error=too_large", api)
-        reports.send(reports.Unhandled(413, "too_large"))
+        logger.info("toolemu: api=%s status=%d error=%s", api, status, code)
+        reports.send(reports.Unhandled(status, code))
 
     def _keep(self, flow: http.HTTPFlow, recording: Recording, outcome: Outcome) -> None:
         cause = drift(recording, outcome) or ("clean" if self._settings.capture_all else "")
@@ -128,6 +130,7 @@ def log_line(outcome: Outcome) -> str:
         "reasks": ",".join(outcome.reasks),
         "doubts": ",".join(outcome.doubts),
         "withheld": ",".join(outcome.withheld),
+        "unhealed": "yes" if outcome.unhealed else "",
         "malformed": outcome.malformed or "",
         "unchecked": outcome.unchecked or "",
         "error": outcome.error,

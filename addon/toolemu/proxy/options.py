@@ -4,6 +4,7 @@ import argparse
 import difflib
 import logging
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,12 +53,24 @@ def take_given() -> None:
             value = str(value)
         elif name == f"{PREFIX}mode" and value is False:  # YAML's reading of `off`
             value = "off"
+        elif name == f"{PREFIX}profile" and isinstance(value, list):
+            value = [_as_rule(entry) if isinstance(entry, dict) else entry for entry in value]
         deferred[name] = value
         try:
             internals.apply_deferred_options()
         except (exceptions.OptionsError, TypeError) as error:
             del deferred[name]
             raise exceptions.OptionsError(f"{name}: {error}") from error
+
+
+def _as_rule(mapping: dict[str, Any]) -> str:
+    """config.yaml may give a rule as a mapping, but mitmproxy's options hold only text."""
+    words = []
+    for name, value in mapping.items():
+        if name == "mode" and value is False:
+            value = "off"
+        words.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
+    return shlex.join(words)
 
 
 def check_spelling() -> None:
@@ -78,7 +91,8 @@ def read() -> Settings:
         if name in ctx.options and getattr(ctx.options, name):
             raise exceptions.OptionsError(f"The option {name} cannot be used with toolemu: {reason}.")
     try:
-        return Settings(**{name: getattr(ctx.options, PREFIX + name) for name in Settings.model_fields})
+        given = (name for name in _NAMES if internals.was_set(name))  # a default must not beat what is learnt
+        return Settings(**{name.removeprefix(PREFIX): getattr(ctx.options, name) for name in given})
     except ValidationError as invalid:
         problems = (
             f"{PREFIX}{error['loc'][0]}={error['input']!r}: {error['msg']}" for error in invalid.errors()

@@ -4,7 +4,7 @@ import logging
 
 from mitmproxy import ctx
 
-from toolemu.proxy import reports
+from toolemu.proxy import internals, reports
 
 
 class _StartErrors(logging.Handler):
@@ -19,9 +19,8 @@ class StartReporter:
         self._errors = _StartErrors(logging.ERROR)
         logging.getLogger().addHandler(self._errors)
         # A port that is in use is found before any script is loaded.
-        if check := ctx.master.addons.get("errorcheck"):
-            for record in check.logger.has_errored:
-                self._errors.emit(record)
+        for record in internals.errors_logged_so_far():
+            self._errors.emit(record)
 
     def join_addons(self) -> None:
         """As the last of them, so that every other is running by the time it says so."""

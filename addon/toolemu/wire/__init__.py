@@ -9,7 +9,7 @@ from toolemu.wire.messages import (
     for_new_body,
     header,
     headers_without,
-    is_credential,
+    is_harmless_segment,
     path_of,
 )
 
@@ -22,6 +22,6 @@ __all__ = [
     "for_new_body",
     "header",
     "headers_without",
-    "is_credential",
+    "is_harmless_segment",
     "path_of",
 ]

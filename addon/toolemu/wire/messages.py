@@ -1,6 +1,5 @@
 """HTTP messages as plain data, and what their headers say."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -13,8 +12,16 @@ BODY_HEADERS = frozenset(
     b"content-length content-encoding content-type transfer-encoding connection keep-alive trailer "
     b"content-md5 content-digest digest etag".split()
 )
-_CREDENTIAL = re.compile(r"auth|key|token(?!s)|secret|passw|credential|signature|^sig$")
-_NOT_A_CREDENTIAL = re.compile(r"idempotency|websocket")
+# Narrow on purpose: a header that changes with each request would make each request a stranger's.
+_CREDENTIAL = re.compile(r"(?:authorization|key|token|secret|^sig|-vk)$")
+_NOT_A_CREDENTIAL = re.compile(
+    r"idempotency|websocket|trace|span|request|session|correlation|nonce|cache|proxy"
+)
+_HARMLESS_SEGMENT = re.compile(
+    r"""| v\d{1,2}((alpha|beta)\d?)? | api | chat | completions | count_tokens | messages | responses
+    | anthropic | coding | compatible-mode | deployments | inference | mcp | models | openai | paas""",
+    re.VERBOSE,
+)
 _SIGNED = re.compile(rb"\S*(?:hmac|aws4)|signature ", re.IGNORECASE)
 
 
@@ -43,13 +50,21 @@ class Request:
             for name, value in ((name.lower(), value) for name, value in self.headers)
         )
 
-    def credential_hash(self) -> bytes:
-        secrets = [value for name, value in self.headers if is_credential(name.decode("latin-1"))]
+    @cached_property
+    def credentials(self) -> tuple[bytes, ...]:
+        """The keys that it carries, wherever it carries them, and without a scheme such as Bearer."""
+        found = {
+            value.rpartition(b" ")[2]
+            for name, value in self.headers
+            if _is_credential(name.decode("latin-1"))
+        }
         if self.query:
-            secrets += [
-                value.encode(errors="replace") for name, value in parse_qsl(self.query) if is_credential(name)
-            ]
-        return hashlib.sha256(b"\0".join(sorted(secrets))).digest()
+            found |= {
+                value.encode(errors="replace")
+                for name, value in parse_qsl(self.query)
+                if _is_credential(name)
+            }
+        return tuple(sorted(found))
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +98,12 @@ def for_new_body(headers: Headers, content_type: bytes = b"application/json") ->
 
 
 @lru_cache(maxsize=1024)
-def is_credential(name: str) -> bool:
+def _is_credential(name: str) -> bool:
     """Whether a header or query parameter of this name may hold a key."""
     name = name.lower()
     return bool(_CREDENTIAL.search(name)) and not _NOT_A_CREDENTIAL.search(name)
+
+
+def is_harmless_segment(segment: str) -> bool:
+    """A gateway can take its key in any segment of a path, so only these may be logged or saved."""
+    return bool(_HARMLESS_SEGMENT.fullmatch(segment))

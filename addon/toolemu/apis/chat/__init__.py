@@ -19,4 +19,10 @@ CHAT = Api(
     error_body=error_body,
     prompt_tokens=("prompt_tokens",),
     completion_tokens="completion_tokens",
+    limit_fields=("max_tokens", "max_completion_tokens"),
+    cached_tokens=(
+        ("prompt_tokens_details", "cached_tokens"),
+        ("prompt_cache_hit_tokens",),
+        ("cache_read_input_tokens",),
+    ),
 )

@@ -6,7 +6,8 @@ from toolemu.apis.chat.request import write_message, write_tool
 from toolemu.core import errors, jsonio
 from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pending, Text
 from toolemu.core.jsonio import Json
-from toolemu.core.request import DEFAULT_TAG, Ask, Part, PastCall, PastResult, Turn
+from toolemu.core.request import Ask, Part, PastCall, PastResult, Turn
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.prompt.history import alternating, in_call_order, native_result_text
 
 

@@ -127,7 +127,7 @@ class ChatDecoder(Decoder):
         if delta.calls and not (is_restated and state.calls.has_any):
             for position, piece in enumerate(delta.calls):
                 state.calls.add(piece, position)
-            events.append(Pending())
+            events.append(Pending(is_call=True))
         events += _passed_on(delta, {} if reason else around)
         if reason or is_message:
             events += _ending(state, reason, around)

@@ -5,7 +5,6 @@ from typing import Any
 from toolemu.apis.fields import (
     Calls,
     ToolCollector,
-    canary_limit,
     expect,
     objects,
     optional,
@@ -24,7 +23,15 @@ from toolemu.core.rounds import link_results
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "tool_stream")
 _HOSTED = ("web_search", "browser_search", "retrieval", "code_interpreter", "builtin_", "mcp", "openrouter:")
 # Options that decide whether, or by which back end, a request is served at all.
-_VENDOR_OPTIONS = ("enable_thinking", "thinking", "chat_template_kwargs", "provider")
+_VENDOR_OPTIONS = (
+    "enable_thinking",
+    "thinking",
+    "chat_template_kwargs",
+    "provider",
+    "reasoning",
+    "reasoning_effort",
+    "service_tier",
+)
 
 
 def needs_emulation(body: Json) -> bool:
@@ -145,8 +152,7 @@ def drop_json_format(body: Json) -> Json:
 def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
     return {
         **jsonio.only(body, "model", "stream", *_VENDOR_OPTIONS),
-        **canary_limit(body, "max_tokens", "max_completion_tokens"),
-        **({"stream_options": {"include_usage": True}} if body.get("stream") else {}),
+        **jsonio.only(body, "max_tokens", "max_completion_tokens", "stream_options"),
         "messages": [{"role": "user", "content": prompt}],
         **({"tools": [write_tool(tool)]} if tool else {}),
     }

@@ -17,5 +17,6 @@ MESSAGES = Api(
     error_body=encoder.error_body,
     prompt_tokens=("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
     completion_tokens="output_tokens",
-    translation=Translation(via_chat.request, via_chat.usage),
+    limit_fields=("max_tokens",),
+    translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
 )

@@ -65,7 +65,7 @@ class MessagesDecoder(Decoder):
         self._block, self._arguments = frame["content_block"], []
         kind = self._block["type"]
         if kind == "tool_use":
-            return [Pending()]
+            return [Pending(is_call=True)]
         if kind == "text":
             return [Passthrough(frame), *([Text(self._block["text"])] if self._block.get("text") else [])]
         return [Passthrough(frame, answers="thinking" not in kind)]
@@ -76,7 +76,7 @@ class MessagesDecoder(Decoder):
             return [Text(delta["text"])] if delta["text"] else []
         if self._block.get("type") == "tool_use":
             self._arguments.append(delta["partial_json"])
-            return [Pending()]
+            return [Pending(is_call=True)]
         return [Passthrough(frame)]
 
     def _stop(self, frame: Json) -> list[Decoded]:

@@ -5,7 +5,6 @@ from typing import Any
 from toolemu.apis.fields import (
     Calls,
     ToolCollector,
-    canary_limit,
     expect,
     objects,
     optional,
@@ -21,6 +20,7 @@ from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Choice, Part, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.core.rounds import link_results
 from toolemu.prompt.declarations import introduction
+from toolemu.prompt.notes import CANARY_SYSTEM
 
 OUR_SIGNATURE = "toolemu"  # on thinking blocks that we made, which no upstream could verify
 THREADS_UNSUPPORTED = "thread_unsupported_request"  # makes the SDK send its tools and history each turn
@@ -145,7 +145,7 @@ def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
     )
     return {
         **jsonio.only(body, "model", "stream", "provider"),
-        **canary_limit({"max_tokens": 2048, **body}, "max_tokens"),
+        **({"system": CANARY_SYSTEM} if body.get("system") else {}),  # some keys work only with one
         "messages": [{"role": "user", "content": prompt}],
         **offered,
     }

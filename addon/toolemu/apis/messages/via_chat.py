@@ -11,15 +11,17 @@ from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
 
 
-def request(body: Json, ask: Ask) -> tuple[Json, list[Turn]]:
+def options(body: Json) -> Json:
+    stop = {"stop": body["stop_sequences"]} if body.get("stop_sequences") else {}
+    return {**jsonio.only(body, "model", "stream", "max_tokens", "temperature", "top_p"), **stop}
+
+
+def turns(body: Json, ask: Ask) -> list[Turn]:
     if body.get("container"):
         raise untranslatable("container")
     if ask.prefilled:
         raise untranslatable("messages", "a last assistant turn for the model to continue")
-    options = jsonio.only(body, "model", "stream", "max_tokens", "temperature", "top_p")
-    if body.get("stop_sequences"):
-        options["stop"] = body["stop_sequences"]
-    return options, [_turn(turn) for turn in ask.turns]
+    return [_turn(turn) for turn in ask.turns]
 
 
 def _turn(turn: Turn) -> Turn:

@@ -20,6 +20,8 @@ OLLAMA = Api(
     error_body=encoder.error_body,
     prompt_tokens=("prompt_eval_count",),
     completion_tokens="eval_count",
+    limit_fields=("num_predict",),
+    limit_holder="options",
     json_lines=True,
     streams_by_default=True,
 )

@@ -7,9 +7,8 @@ from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.core.rounds import link_results
 
-_CANARY_TOKENS = 2048
 # Any other value of these would make Ollama load the model again.
-_LOAD_OPTIONS = ("num_ctx", "num_batch", "num_gpu", "main_gpu", "use_mmap", "num_thread")
+_LOAD_OPTIONS = ("num_ctx", "num_batch", "num_gpu", "main_gpu", "use_mmap", "num_thread", "draft_num_predict")
 
 
 def needs_emulation(body: Json) -> bool:
@@ -67,8 +66,8 @@ def drop_json_format(body: Json) -> Json:
 def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
     options = body["options"] if isinstance(body.get("options"), dict) else {}
     return {
-        **jsonio.only(body, "model", "stream", "think", "keep_alive"),
-        "options": {**jsonio.only(options, *_LOAD_OPTIONS), "num_predict": _CANARY_TOKENS},
+        **jsonio.only(body, "model", "stream", "think", "keep_alive", "shift"),
+        "options": jsonio.only(options, *_LOAD_OPTIONS),
         "messages": [{"role": "user", "content": prompt}],
         **({"tools": [write_tool(tool)]} if tool else {}),
     }

@@ -20,5 +20,9 @@ RESPONSES = Api(
     error_body=error_body,
     prompt_tokens=("input_tokens",),
     completion_tokens="output_tokens",
-    translation=Translation(via_chat.request, via_chat.usage),
+    limit_fields=("max_output_tokens",),
+    history_field="input",
+    overflows_in_stream=True,
+    cached_tokens=(("input_tokens_details", "cached_tokens"),),
+    translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
 )

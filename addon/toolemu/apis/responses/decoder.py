@@ -51,7 +51,7 @@ class ResponsesDecoder(Decoder):
     def _added(self, item: Json, index: int) -> list[Decoded]:
         kind = self._kinds[index] = item["type"]
         if kind in CALL_ITEMS:
-            return [Pending()]
+            return [Pending(is_call=True)]
         frame = {"type": ADDED, "output_index": index, "item": item}
         return [Passthrough(frame, answers=kind not in ("message", "reasoning"))]
 

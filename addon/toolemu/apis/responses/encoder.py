@@ -12,7 +12,7 @@ from toolemu.apis.responses import via_chat
 from toolemu.apis.responses.decoder import ADDED, ITEM_DONE
 from toolemu.apis.responses.request import OUR_REASONING
 from toolemu.core import jsonio
-from toolemu.core.errors import ApiError
+from toolemu.core.errors import CONTEXT_OVERFLOW, ApiError
 from toolemu.core.events import Call, End, Passthrough, Reasoning
 from toolemu.core.jsonio import Json
 from toolemu.wire.sse import named_event
@@ -143,7 +143,8 @@ class ResponsesEncoder(Encoder):
             details["code"] = given["code"]
         # Agents act on this event's response. The SDK raises only on an `error` key, so it has both.
         final = {"code": _FINAL_CODE, "message": f"{error.code}: {error.message}"}
-        response = {**self._response("failed"), "error": final if error.is_final else details}
+        is_renamed = error.is_final and error.code != CONTEXT_OVERFLOW  # at that one, Codex compacts
+        response = {**self._response("failed"), "error": final if is_renamed else details}
         self._event("failed", response=response, error=details)
 
     def _response(self, status: str) -> Json:

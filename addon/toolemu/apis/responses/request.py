@@ -5,7 +5,6 @@ from typing import Any
 from toolemu.apis.fields import (
     Calls,
     ToolCollector,
-    canary_limit,
     expect,
     objects,
     optional,
@@ -160,8 +159,7 @@ def canary(body: Json, prompt: str, tool: Tool | None) -> Json:
         "parameters": tool.schema,
     }
     return {
-        **jsonio.only(body, "model", "stream", "store", "provider"),
-        **canary_limit(body, "max_output_tokens"),
+        **jsonio.only(body, "model", "stream", "store", "provider", "reasoning", "service_tier"),
         "input": [{"role": "user", "content": prompt}],
         **({"tools": [spec]} if spec else {}),
     }

@@ -15,16 +15,20 @@ _SERVER_STATE = ("previous_response_id", "conversation", "prompt", "background")
 _HOSTED_ITEMS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search", "mcp_")
 
 
-def request(body: Json, ask: Ask) -> tuple[Json, list[Turn]]:
+def options(body: Json) -> Json:
+    mapped = jsonio.only(body, "model", "stream", "temperature", "top_p", "user")
+    if body.get("max_output_tokens"):
+        mapped["max_tokens"] = body["max_output_tokens"]
+    if effort := optional(body.get("reasoning"), dict, "reasoning").get("effort"):
+        mapped["reasoning_effort"] = effort
+    return mapped
+
+
+def turns(body: Json, ask: Ask) -> list[Turn]:
     for name in _SERVER_STATE:
         if body.get(name):
             raise untranslatable(name)
-    options = jsonio.only(body, "model", "stream", "temperature", "top_p", "user")
-    if body.get("max_output_tokens"):
-        options["max_tokens"] = body["max_output_tokens"]
-    if effort := optional(body.get("reasoning"), dict, "reasoning").get("effort"):
-        options["reasoning_effort"] = effort
-    turns: list[Turn] = []
+    translated: list[Turn] = []
     thought = ""
     for turn in ask.turns:
         if turn.role == ITEM:
@@ -32,9 +36,9 @@ def request(body: Json, ask: Ask) -> tuple[Json, list[Turn]]:
             continue
         fields = {"reasoning_content": thought} if thought and turn.role == "assistant" else {}
         role = "system" if turn.role == STORED_SYSTEM else turn.role
-        turns.append(Turn(role, [_part(part) for part in turn.parts], fields))
+        translated.append(Turn(role, [_part(part) for part in turn.parts], fields))
         thought = ""
-    return options, turns
+    return translated
 
 
 def _thought_in(item: Json) -> str:

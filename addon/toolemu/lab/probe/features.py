@@ -1,51 +1,14 @@
-"""Whether tools, JSON mode and the system role work."""
+"""Whether JSON mode and the system role work."""
 
 from toolemu.apis import CHAT
-from toolemu.core import jsonio
-from toolemu.exchange import Exchange
-from toolemu.exchange.canary import probe, uncached
-from toolemu.exchange.commands import Broken, Input, Signal
-from toolemu.exchange.knowledge import Knowledge
-from toolemu.exchange.link import Link, Step
-from toolemu.exchange.outcome import Outcome
-from toolemu.exchange.rejections import says_nothing_of_request
-from toolemu.exchange.route import Route
+from toolemu.exchange.rejections import is_about_access
 from toolemu.lab.client import Reply, RequestFailed
 from toolemu.lab.probe.subject import Finding, Subject
-from toolemu.settings import Settings
-from toolemu.wire import Head, Request
+from toolemu.prompt.notes import uncached
 
 _NAME, _QUESTION = "Marmalade", "What is your name?"
 _PADDING = "Keep each answer short, plain and friendly. " * 8
 _DROPPED_TOKENS = 35  # half of what the padding adds to a prompt
-
-
-def tools(subject: Subject) -> Finding:
-    """The verdict of the proxy's own canary."""
-    request = Request("POST", subject.endpoint.origin, CHAT.suffix, (), b"")
-    link = Link(Settings(), Knowledge(), Outcome(CHAT.name))
-    finding = Finding("unknown")
-
-    def steps() -> Step[None]:
-        nonlocal finding
-        verdict = yield from probe(link, Route(request, subject.fields, CHAT))
-        finding = Finding(verdict.support, verdict.why)
-
-    exchange = Exchange(CHAT, request, link, steps())
-    inputs: list[Input] = [Signal.START]
-    while not exchange.finished:
-        for command in exchange.handle(inputs.pop(0), 0):  # no time passes: the endpoint keeps its own
-            if isinstance(command, Request):
-                inputs = _answer_to(command, subject)
-    return finding
-
-
-def _answer_to(request: Request, subject: Subject) -> list[Input]:
-    try:
-        response = subject.endpoint.post(jsonio.loads(request.body))
-    except RequestFailed as failure:
-        return [Broken(str(failure))]
-    return [Head(response.status_code, ()), response.content, Signal.UPSTREAM_END]
 
 
 def json_mode(subject: Subject) -> Finding:
@@ -93,7 +56,5 @@ def _knows_name(reply: Reply) -> bool:
 
 def failed(failure: RequestFailed) -> Finding:
     """A plain request has already worked, so an error is put down to what this one added."""
-    is_refusal = (
-        failure.status and failure.status not in (502, 503) and not says_nothing_of_request(failure.status)
-    )
+    is_refusal = failure.status and not is_about_access(failure.status)
     return Finding("refused" if is_refusal else "unknown", str(failure))

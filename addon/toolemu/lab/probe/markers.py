@@ -8,7 +8,7 @@ the two ways apart, the marker crosses one of them disguised, with round bracket
 from dataclasses import dataclass
 from functools import cache
 
-from toolemu.core.request import result_tag
+from toolemu.core import tags
 from toolemu.lab.client import Reply, RequestFailed
 from toolemu.lab.probe.features import failed
 from toolemu.lab.probe.subject import Finding, Subject
@@ -32,7 +32,7 @@ class MarkerPair:
 
     @staticmethod
     def tag(name: str) -> "MarkerPair":
-        return MarkerPair(f"<{name}>", f"</{name}>")
+        return MarkerPair(tags.opening(name), tags.closing(name))
 
     @property
     def line(self) -> str:
@@ -63,7 +63,7 @@ def vendors_markers() -> list[MarkerPair]:
 
 
 def own_markers(tag: str) -> list[MarkerPair]:
-    return [MarkerPair.tag(tag), MarkerPair.tag(result_tag(tag))]
+    return [MarkerPair.tag(tag), MarkerPair.tag(tags.result_tag(tag))]
 
 
 class MarkerProbe:

@@ -20,4 +20,4 @@ class Subject:
     def ask(self, prompt: str, *, system: str = "", **fields: object) -> Reply:
         messages = [{"role": "system", "content": system}] if system else []
         messages.append({"role": "user", "content": prompt})
-        return self.endpoint.chat({**self.fields, **fields, "messages": messages})
+        return self.endpoint.chat_patiently({**self.fields, **fields, "messages": messages})

@@ -1,0 +1,33 @@
+"""The tags that the model is told to use.
+
+A tag is a name, such as `function_call`, which is written in angle brackets. For a gateway that removes
+anything in those, it is a name in square ones, such as `[action_call]`.
+"""
+
+DEFAULT_TAG = "function_call"
+TAG_PATTERN = r"^(?:[A-Za-z][A-Za-z0-9_-]{0,39}|\[[A-Za-z][A-Za-z0-9_-]{0,39}\])$"
+
+
+def is_square(tag: str) -> bool:
+    return tag.startswith("[")
+
+
+def name_of(tag: str) -> str:
+    return tag.strip("[]")
+
+
+def renamed(tag: str, name: str) -> str:
+    """Another name, in the same kind of brackets."""
+    return f"[{name}]" if is_square(tag) else name
+
+
+def opening(tag: str, attributes: str = "") -> str:
+    return f"[{name_of(tag)}{attributes}]" if is_square(tag) else f"<{tag}{attributes}>"
+
+
+def closing(tag: str) -> str:
+    return opening(renamed(tag, f"/{name_of(tag)}"))
+
+
+def result_tag(call_tag: str) -> str:
+    return renamed(call_tag, name_of(call_tag).removesuffix("_call") + "_result")

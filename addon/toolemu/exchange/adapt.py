@@ -1,0 +1,81 @@
+"""Fit a request's body to its profile: the model's name, its token limit, its images and its options."""
+
+from typing import Any
+
+from toolemu.apis.base import Api
+from toolemu.core import jsonio
+from toolemu.core.jsonio import Json
+from toolemu.profile import Profile
+from toolemu.prompt.notes import IMAGE_LEFT_OUT
+
+_IMAGE_PARTS = ("image_url", "image", "input_image")
+_HOLDS_PARTS = ("content", "output")
+
+
+def needs_adapting(profile: Profile) -> bool:
+    changes = (profile.send_as, profile.max_tokens, profile.max_completion_tokens, profile.omit)
+    return any(changes) or not profile.images
+
+
+def adapted(body: Json, api: Api, profile: Profile) -> Json:
+    body = jsonio.without(body, *profile.omit)
+    if profile.send_as:
+        body["model"] = profile.send_as
+    if 0 < profile.max_tokens < token_limit(body, api):
+        body = with_token_limit(body, api, profile.max_tokens)
+    if profile.max_completion_tokens and "max_completion_tokens" in api.limit_fields and "max_tokens" in body:
+        body = {"max_completion_tokens": body["max_tokens"], **jsonio.without(body, "max_tokens")}
+    return body if profile.images else _without_images(body, api)
+
+
+def token_limit(body: Json, api: Api) -> int:
+    """The most output tokens that a request asks for. 0 if it does not say."""
+    holder = body.get(api.limit_holder) if api.limit_holder else body
+    limits = [holder.get(name) for name in api.limit_fields] if isinstance(holder, dict) else []
+    return max((limit for limit in limits if isinstance(limit, int)), default=0)
+
+
+def with_token_limit(body: Json, api: Api, limit: int) -> Json:
+    """Under the name that the request has for it, as vendors refuse each other's."""
+    holder = (body.get(api.limit_holder) or {}) if api.limit_holder else body
+    names = [name for name in api.limit_fields if holder.get(name) is not None] or api.limit_fields[:1]
+    holder = {**holder, **dict.fromkeys(names, limit)}
+    if api.limit_holder:
+        return {**body, api.limit_holder: holder}
+    thinking = body.get("thinking")
+    if isinstance(thinking, dict) and isinstance(thinking.get("budget_tokens"), int):  # it must stay below
+        holder["thinking"] = {**thinking, "budget_tokens": min(thinking["budget_tokens"], limit // 2)}
+    return holder
+
+
+def has_images(body: Json, api: Api) -> bool:
+    return _without_images(body, api) != body
+
+
+def _without_images(body: Json, api: Api) -> Json:
+    history = body.get(api.history_field)
+    if not isinstance(history, list):
+        return body
+    return {**body, api.history_field: [_text_only(message) for message in history]}
+
+
+def _text_only(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node.get("type") in _IMAGE_PARTS:
+        return {"type": "input_text" if node["type"] == "input_image" else "text", "text": IMAGE_LEFT_OUT}
+    if node.get("images"):  # Ollama's stand beside the text
+        return {
+            **jsonio.without(node, "images"),
+            "content": f"{node.get('content') or ''}\n\n{IMAGE_LEFT_OUT}",
+        }
+    for name in _HOLDS_PARTS:
+        parts = node.get(name)
+        if isinstance(parts, list) and (edited := [_text_only(part) for part in parts]) != parts:
+            # A gateway that takes no images may take no list of parts either.
+            is_all_text = all(isinstance(part, dict) and part.keys() == {"type", "text"} for part in edited)
+            node = {
+                **node,
+                name: "\n\n".join(str(part["text"]) for part in edited) if is_all_text else edited,
+            }
+    return node

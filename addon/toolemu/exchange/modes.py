@@ -1,0 +1,43 @@
+"""Serve a request in the mode that its route has, with no second thoughts."""
+
+from dataclasses import replace
+
+from toolemu.core.errors import ApiError
+from toolemu.core.request import Ask, Choice
+from toolemu.exchange.conversation import Conversation
+from toolemu.exchange.limits import ask_of
+from toolemu.exchange.link import Link, Step
+from toolemu.exchange.relay import Relay, Trust
+from toolemu.exchange.route import Route
+from toolemu.policy.loop_guard import rounds_since_user
+
+
+def serve_as(link: Link, route: Route) -> Step[None]:
+    note_mode(link, route)
+    mode = route.profile.mode
+    if mode == "native" and not route.translated:
+        relay = Relay(link, route)
+        yield from relay.read(Trust.FULL)
+        return relay.finish()
+    ask = ask_for(link, route)
+    if mode == "refuse":
+        return (yield from serve_as(link, route.in_mode("native")))
+    conversation = Conversation(link, route, ask)
+    yield from conversation.converse()
+    return conversation.deliver()
+
+
+def note_mode(link: Link, route: Route) -> None:
+    link.outcome.mode, link.outcome.translated = route.profile.mode, route.translated
+
+
+def ask_for(link: Link, route: Route) -> Ask:
+    mode, ask = route.profile.mode, ask_of(route, link.settings)
+    if mode == "refuse" and (ask.tools or ask.hosted):
+        message = f"The model {route.model!r} does not support tools (toolemu_models)."
+        raise ApiError(400, "tools_unsupported", message, param="tools")
+    if ask.hosted and (mode == "emulate" or route.translated):
+        link.log(f"left out hosted tools: {', '.join(sorted({repr(kind[:40]) for kind in ask.hosted}))}")
+    if mode == "emulate" and 0 < link.settings.max_rounds <= len(rounds_since_user(ask.turns)):
+        return replace(ask, choice=Choice("none"))
+    return ask

@@ -1,0 +1,17 @@
+"""Short texts that stand in a prompt for something else, or that only test a gateway."""
+
+import secrets
+
+IMAGE_LEFT_OUT = "[An image was here. It is left out, because this model reads only text.]"
+SAY_OK = "Say OK."
+# Some models that would think for minutes obey the last word.
+CANARY_REQUEST = "Call the one available tool now. If there is none, say no. /no_think"
+CANARY_DESCRIPTION = "Confirms that the connection works. It changes nothing."
+CANARY_SYSTEM = "Answer at once."
+PADDING_WORDS = 300
+PADDING = "one two three four five six seven eight nine ten " * (PADDING_WORDS // 10)
+
+
+def uncached(prompt: str) -> str:
+    """The prompt after other digits each time, so that no cache answers it or hides part of its count."""
+    return f"{secrets.randbelow(900_000) + 100_000}. {prompt}"
