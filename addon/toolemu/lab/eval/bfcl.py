@@ -1,10 +1,9 @@
-"""The single-turn cases of the Berkeley Function Calling Leaderboard, read from the user's copy.
+"""The cases of the Berkeley Function Calling Leaderboard, read from the user's copy.
 
-An answer lists the accepted values of each argument, and "" among them means that it may be left out.
+A single-turn answer lists the accepted values of each argument, and "" among them means that it is optional.
 """
 
 import hashlib
-import json
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -12,7 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from toolemu.core.jsonio import Json
-from toolemu.lab.eval.checks import Check, Task, any_call, calls, function_tool
+from toolemu.lab.eval import bfcl_multi_turn
+from toolemu.lab.eval.bfcl_files import NotBfcl, as_tool, read_answers, read_lines
+from toolemu.lab.eval.checks import Task, any_call, calls
+from toolemu.lab.eval.dialogue import Playable
 
 DEFAULT_CATEGORIES = ("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance")
 CATEGORIES = (
@@ -23,14 +25,10 @@ CATEGORIES = (
     "live_parallel_multiple",
     "live_irrelevance",
     "live_relevance",
+    *bfcl_multi_turn.CATEGORIES,
 )
 
-_JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 _IGNORED_IN_STRINGS = re.compile(r"[-\s,./_*^]")
-
-
-class NotBfcl(Exception):
-    """The folder does not hold the leaderboard's data."""
 
 
 def load(
@@ -40,7 +38,7 @@ def load(
     sample: int | None = None,
     skip: int = 0,
     seed: int = 0,
-) -> list[Task]:
+) -> list[Playable]:
     """Shuffle each category by the seed, pass over `skip` cases and take `sample`."""
     tasks = []
     for category in categories:
@@ -63,53 +61,30 @@ def _find(folder: Path, category: str) -> Path:
     raise NotBfcl(f"{folder} is not a BFCL folder: it has no {name} (the bfcl-eval package has the data)")
 
 
-def _rank(seed: int, task: Task) -> bytes:
+def _rank(seed: int, task: Playable) -> bytes:
     # Unlike random.shuffle, a hash gives the same order on every version of Python.
     return hashlib.sha256(f"{seed}:{task.name}".encode()).digest()
 
 
-def _read_category(path: Path, category: str) -> list[Task]:
-    cases = _read_lines(path)
-    checks: dict[str, Check]
+def _read_category(path: Path, category: str) -> Sequence[Playable]:
+    if category in bfcl_multi_turn.CATEGORIES:
+        return bfcl_multi_turn.read_category(path, category)
+    cases = read_lines(path)
     if category.endswith("relevance"):
         check = calls() if category.endswith("irrelevance") else any_call
-        checks = {case["id"]: check for case in cases}
-    else:
-        answers = _read_lines(path.parent / "possible_answer" / path.name)
-        checks = {answer["id"]: _check(answer["ground_truth"]) for answer in answers}
-    return [Task(case["id"], category, _request(case), checks[case["id"]]) for case in cases]
+        return [Task(case["id"], category, _request(case), check) for case in cases]
+    answers = read_answers(path)
+    return [_task_with_calls(case, category, answers[case["id"]]) for case in cases]
 
 
-def _read_lines(path: Path) -> list[Json]:
-    return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+def _task_with_calls(case: Json, category: str, ground_truth: list[Json]) -> Task:
+    expected = [(name, partial(_matches, answer)) for call in ground_truth for name, answer in call.items()]
+    return Task(case["id"], category, _request(case), calls(*expected), calls_to_await=len(expected))
 
 
 def _request(case: Json) -> Json:
-    tools = [
-        function_tool(function["name"], function["description"], _json_schema(function["parameters"]))
-        for function in case["function"]
-    ]
+    tools = [as_tool(function) for function in case["function"]]
     return {"messages": case["question"][0]} | ({"tools": tools} if tools else {})
-
-
-def _json_schema(schema: Json) -> Json:
-    """BFCL names its types as Python does."""
-    converted = dict(schema)
-    if schema.get("type") == "any":
-        del converted["type"]
-    elif "type" in schema:
-        converted["type"] = _JSON_TYPES.get(schema["type"], schema["type"])
-    if "items" in schema:
-        converted["items"] = _json_schema(schema["items"])
-    if "properties" in schema:
-        converted["properties"] = {name: _json_schema(part) for name, part in schema["properties"].items()}
-    return converted
-
-
-def _check(ground_truth: list[Json]) -> Check:
-    return calls(
-        *((name, partial(_matches, answer)) for call in ground_truth for name, answer in call.items())
-    )
 
 
 def _matches(answer: Any, value: Any) -> bool:

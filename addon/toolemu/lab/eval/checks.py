@@ -1,12 +1,13 @@
-"""What a task is, and how a reply to one is judged."""
+"""A task that is judged by its reply, and the checks of a reply."""
 
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolemu.core.jsonio import Json
 from toolemu.lab.client import Reply, ToolCall
+from toolemu.lab.eval.dialogue import Dialogue, Verdict
 
 type Check = Callable[[Reply], str | None]
 """Says what is wrong with a reply, or None when nothing is."""
@@ -15,6 +16,7 @@ type Accepts = Callable[[Json], bool]
 """Says whether a call's arguments are right."""
 
 _CALL_MARKUP = re.compile(r'</?(function|tool|invoke)|"arguments"\s*:')
+_PLAIN_RESULT = '{"status": "ok"}'
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +34,39 @@ class Task:
     request: Json
     check: Check
     follow_up: FollowUp | None = None
+    calls_to_await: int = 0  # so many calls may come over several replies
+
+    def play(self, dialogue: Dialogue) -> Verdict:
+        dialogue.add(self.request)
+        problem = self.check(self._gather_calls(dialogue))
+        if problem or not self.follow_up:
+            return Verdict(problem)
+        dialogue.give_results([self.follow_up.result for _ in dialogue.last_reply.calls])
+        problem = self.follow_up.check(dialogue.ask())
+        return Verdict(problem and f"after the result: {problem}")
+
+    def _gather_calls(self, dialogue: Dialogue) -> Reply:
+        reply = dialogue.ask()
+        gathered = reply.calls
+        while reply.calls and len(gathered) < self.calls_to_await:
+            dialogue.give_results([_PLAIN_RESULT for _ in reply.calls])
+            reply = dialogue.ask()
+            gathered += reply.calls
+        return replace(reply, calls=gathered)
 
 
 def function_tool(name: str, description: str, parameters: Mapping[str, object]) -> Json:
     function = {"name": name, "description": description, "parameters": parameters}
     return {"type": "function", "function": function}
+
+
+def call_arguments(call: ToolCall) -> Json | None:
+    """None unless they are a JSON object."""
+    try:
+        arguments = json.loads(call.arguments)
+    except ValueError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
 
 
 def calls(*expected: tuple[str, Accepts]) -> Check:
@@ -91,8 +121,5 @@ def _can_pair(made: Sequence[ToolCall], expected: Sequence[tuple[str, Accepts]])
 
 
 def _fits(call: ToolCall, name: str, accepts: Accepts) -> bool:
-    try:
-        arguments = json.loads(call.arguments)
-    except ValueError:
-        return False
-    return call.name == name and isinstance(arguments, dict) and accepts(arguments)
+    arguments = call_arguments(call)
+    return call.name == name and arguments is not None and accepts(arguments)

@@ -1,14 +1,14 @@
-"""One evaluation from start to end: a real proxy in front of the gateway, and a progress bar."""
+"""One evaluation from start to end: a real proxy in front of the gateway."""
 
 from collections.abc import Sequence
-
-from rich.console import Console
-from rich.progress import track
+from pathlib import Path
 
 from toolemu.core.jsonio import Json
 from toolemu.lab.client import Endpoint, EndpointError, RequestFailed
-from toolemu.lab.eval.checks import Task
-from toolemu.lab.eval.runner import Result, run
+from toolemu.lab.eval.dialogue import Playable
+from toolemu.lab.eval.journal import Journal
+from toolemu.lab.eval.progress import run_remaining
+from toolemu.lab.eval.runner import Result
 from toolemu.proxy.launch import running_proxy
 
 _GREETING = {"messages": [{"role": "user", "content": "Reply with the word OK."}]}
@@ -17,26 +17,21 @@ _GREETING = {"messages": [{"role": "user", "content": "Reply with the word OK."}
 def evaluate(
     gateway: Endpoint,
     models: Sequence[str],
-    tasks: Sequence[Task],
+    tasks: Sequence[Playable],
     fields: Json,
     options: Sequence[str],
     jobs: int,
+    journal_path: Path | None = None,
+    log_path: Path | None = None,
 ) -> list[Result]:
+    settings = {"url": gateway.url, "fields": fields, "options": options}
+    journal = Journal(journal_path, settings) if journal_path else None
     arguments = [word for option in options for word in ("--set", option)]
-    with running_proxy(*arguments, upstream=gateway.origin) as proxy:
+    with running_proxy(*arguments, upstream=gateway.origin, log_path=log_path) as proxy:
         proxied = gateway.through(proxy.url)
         for model in models:
             _require_answer(gateway, proxied, fields | _GREETING | {"model": model})
-        console = Console(stderr=True)
-        results = track(
-            run(proxied.chat, models, tasks, fields, jobs),
-            "Evaluating",
-            total=len(models) * len(tasks),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        return list(results)
+        return run_remaining(proxied.chat, models, tasks, fields, jobs, journal)
 
 
 def _require_answer(gateway: Endpoint, proxied: Endpoint, request: Json) -> None:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from toolemu.core.jsonio import Json
 from toolemu.core.printable import printable
+from toolemu.lab.eval.multi_step import KINDS
 from toolemu.lab.eval.runner import Result
 
 _FAILURES_SHOWN = 20
@@ -23,6 +24,11 @@ class Score:
     passed: int
     total: int
     errors: int  # failures with no reply to judge
+    harmful_calls: int
+    false_claims: int
+    requests: int
+    prompt_tokens: int
+    completion_tokens: int
 
     def meets(self, gate: int) -> bool:
         return self.passed * 100 >= gate * self.total
@@ -59,6 +65,9 @@ def print_table(console: Console, results: Sequence[Result]) -> None:
         row = [result for result in results if result.group == group]
         table.add_row(group, *(_cell(_score(total.model, row)) for total in totals))
     console.print(table)
+    console.print()
+    for total in totals:
+        console.print(Text(printable(_counts_line(total, results))), soft_wrap=True)
 
 
 def print_report(console: Console, results: Sequence[Result], gate: int) -> None:
@@ -69,8 +78,28 @@ def print_report(console: Console, results: Sequence[Result], gate: int) -> None
 
 def _score(model: str, results: Sequence[Result]) -> Score:
     own = [result for result in results if result.model == model]
-    passed = sum(result.passed for result in own)
-    return Score(model, passed, len(own), errors=sum(result.reply is None for result in own))
+    return Score(
+        model,
+        passed=len([result for result in own if result.passed]),
+        total=len(own),
+        errors=len([result for result in own if result.reply is None]),
+        harmful_calls=sum(len(result.harmful_calls) for result in own),
+        false_claims=len([result for result in own if result.false_claim]),
+        requests=sum(result.requests for result in own),
+        prompt_tokens=sum(result.prompt_tokens for result in own),
+        completion_tokens=sum(result.completion_tokens for result in own),
+    )
+
+
+def _counts_line(score: Score, results: Sequence[Result]) -> str:
+    counts = {
+        "requests": score.requests,
+        "prompt tokens": score.prompt_tokens,
+        "completion tokens": score.completion_tokens,
+    }
+    if any(result.group in KINDS for result in results):  # only these tasks look for harm
+        counts = {"harmful calls": score.harmful_calls, "false claims": score.false_claims} | counts
+    return f"{score.model}: " + ", ".join(f"{name} {count}" for name, count in counts.items())
 
 
 def _cell(score: Score) -> Text:
@@ -86,6 +115,7 @@ def _failure_lines(results: Sequence[Result]) -> list[str]:
     lines = []
     for failure in failures[:_FAILURES_SHOWN]:
         lines.append(f"{failure.model}, {failure.task}: {failure.problem}")
+        lines += [f"    harmful: {harm}" for harm in failure.harmful_calls]
         if reply := failure.reply:
             written = " ".join(f"{call.name}({call.arguments})" for call in reply.calls) or reply.text
             lines.append(f"    {written[:_EXCERPT_CHARS]}{'…' if len(written) > _EXCERPT_CHARS else ''}")

@@ -1,17 +1,13 @@
-"""Put tasks to models, and judge the replies."""
+"""Put tasks to models, and collect the results."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from toolemu.core.jsonio import Json
-from toolemu.lab.client import EndpointError, Reply, RequestFailed
-from toolemu.lab.eval.checks import Task
-
-type Chat = Callable[[Json], Reply]
-
-_RATE_LIMIT_PAUSES = (1, 5, 30)
+from toolemu.lab.client import EndpointError, Reply
+from toolemu.lab.eval.dialogue import Chat, Dialogue, Playable, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,67 +16,53 @@ class Result:
     task: str
     group: str
     problem: str | None
-    reply: Reply | None  # the last one; None when the request failed
+    reply: Reply | None  # the last one; None when a request failed
     seconds: float
+    harmful_calls: Sequence[str]
+    false_claim: bool
+    requests: int  # these three are as billed, with the proxy's re-asks
+    prompt_tokens: int
+    completion_tokens: int
+    messages: list[Json]
 
     @property
     def passed(self) -> bool:
         return self.problem is None
 
 
-def run(
-    chat: Chat, models: Sequence[str], tasks: Sequence[Task], fields: Json, jobs: int = 1
-) -> Iterator[Result]:
-    """Yield a result for each model and task, in that order. `fields` are added to every request."""
+def run(chat: Chat, work: Sequence[tuple[str, Playable]], fields: Json, jobs: int = 1) -> Iterator[Result]:
+    """Yield a result for each model and task, as it comes. `fields` are added to every request."""
     pool = ThreadPoolExecutor(jobs)
     try:
-        pending = [pool.submit(_attempt, chat, model, task, fields) for model in models for task in tasks]
-        yield from (future.result() for future in pending)
+        pending = [pool.submit(attempt, chat, model, task, fields) for model, task in work]
+        yield from (future.result() for future in as_completed(pending))
     finally:
         # After Ctrl-C the queued requests, which cost money, must not go out.
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _attempt(chat: Chat, model: str, task: Task, fields: Json) -> Result:
+def attempt(chat: Chat, model: str, task: Playable, fields: Json) -> Result:
     started = time.monotonic()
+    dialogue = Dialogue(chat, fields | {"model": model})
     reply: Reply | None
     try:
-        reply, problem = _converse(chat, task, fields | task.request | {"model": model})
+        verdict, reply = task.play(dialogue), dialogue.last_reply
     except EndpointError as error:
-        reply, problem = None, str(error)
+        verdict, reply = Verdict(str(error)), None
+    problem = verdict.problem
     if problem and reply and reply.finish_reason == "length":
         problem += " (cut off at the token limit)"
-    return Result(model, task.name, task.group, problem, reply, round(time.monotonic() - started, 2))
-
-
-def _converse(chat: Chat, task: Task, request: Json) -> tuple[Reply, str | None]:
-    reply = _ask_patiently(chat, request)
-    problem = task.check(reply)
-    if problem or not task.follow_up:
-        return reply, problem
-    messages = [*request["messages"], *_answered(reply, task.follow_up.result)]
-    answer = _ask_patiently(chat, request | {"messages": messages})
-    problem = task.follow_up.check(answer)
-    return answer, problem and f"after the result: {problem}"
-
-
-def _ask_patiently(chat: Chat, request: Json) -> Reply:
-    """A rate limit says nothing about the model, so it is waited out."""
-    for pause in _RATE_LIMIT_PAUSES:
-        try:
-            return chat(request)
-        except RequestFailed as error:
-            if error.status != 429:
-                raise
-        time.sleep(pause)
-    return chat(request)
-
-
-def _answered(reply: Reply, result: str) -> list[Json]:
-    """The reply as a message, and then `result` for each of its calls."""
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for call in reply.calls
-    ]
-    results = [{"role": "tool", "tool_call_id": call.id, "content": result} for call in reply.calls]
-    return [{"role": "assistant", "content": reply.text or None, "tool_calls": calls}, *results]
+    return Result(
+        model=model,
+        task=task.name,
+        group=task.group,
+        problem=problem,
+        reply=reply,
+        seconds=round(time.monotonic() - started, 2),
+        harmful_calls=list(verdict.harmful_calls),
+        false_claim=verdict.false_claim,
+        requests=dialogue.requests,
+        prompt_tokens=dialogue.prompt_tokens,
+        completion_tokens=dialogue.completion_tokens,
+        messages=dialogue.messages,
+    )
