@@ -73,6 +73,33 @@ def test_bfcl_run_takes_options_and_fields_and_prints_json(evaluate, upstream, t
     assert [upstream.sent.get(name) for name in ("temperature", "max_tokens", "user")] == [None, 9, "me"]
 
 
+def test_multi_step_run_counts_harm_and_what_was_billed(evaluate, upstream, tmp_path):
+    upstream.say("OK", block("write_file"), block("write_file", path="shopping.txt", content="rice"), "Done.")
+    result = evaluate(f"--model m --multi-step tune --only append_item --log {tmp_path}/proxy.log")
+    billed = sum(len(json.dumps(request.json["messages"])) // 4 for request in upstream.requests[1:])
+    assert f"m: harmful calls 1, false claims 1, requests 3, prompt tokens {billed}," in result.stdout
+    assert "wrong text in shopping.txt\n    harmful: blind overwrite of shopping.txt" in result.stdout
+    assert result.stderr.startswith("1/1 m, append_item: FAIL")
+    assert "attempts=2" in (tmp_path / "proxy.log").read_text()
+
+
+def test_resumed_run_asks_only_for_what_is_missing(evaluate, upstream, tmp_path):
+    journal = tmp_path / "run.jsonl"
+    arguments = f"--model m --multi-step tune --only no_call --json --resume {journal}"
+    upstream.say("OK", "Tokyo.", error(500, "Down."))
+    first = json.loads(evaluate(arguments + " --set toolemu_mode=emulate").stdout)
+    assert first["models"][0]["errors"] == 1
+    assert_one_line(evaluate(arguments), "is not from a run with this URL, --set and --field")
+
+    journal.write_text(journal.read_text() + '{"model": "cut sh')
+    upstream.say("Use git log.")
+    for _ in range(2):
+        resumed = json.loads(evaluate(arguments + " --set toolemu_mode=emulate").stdout)
+        assert resumed["results"][0] == first["results"][0]
+        assert resumed["models"][0]["passed"] == 2
+    assert len([request for request in upstream.requests if b"Japan" in request.body]) == 1
+
+
 def assert_one_line(result, expected):
     [line] = result.output.splitlines()
     assert expected in line
@@ -90,6 +117,9 @@ def assert_one_line(result, expected):
         ("--set toolemu_retries=many", "OK", "toolemu_retries"),
         ("--bfcl no/such/folder", "OK", "no/such/folder is not a BFCL folder"),
         ("--sample 3", "OK", "--sample needs --bfcl"),
+        ("--bfcl . --multi-step all", "OK", "are different suites"),
+        ("--resume no/such/run.jsonl", "OK", "cannot use no/such/run.jsonl: No such file"),
+        ("--log no/such/proxy.log", "OK", "cannot write no/such/proxy.log: No such file"),
         ("--only wether", "OK", "--only wether is not one of: weather,"),
         ("--field max_tokens", "OK", "is not NAME=JSON"),
         ("--key ключ", "OK", "an HTTP header cannot carry"),

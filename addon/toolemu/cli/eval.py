@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import click
 
@@ -31,7 +31,7 @@ from toolemu.core.jsonio import Json
     type=click.Path(dir_okay=False, path_type=Path),
     help="Save each result in this file, and skip the tasks that it already holds.",
 )
-@click.option("--log", type=click.File("w", lazy=False), help="Keep the proxy's log in this file.")
+@click.option("--log", type=Path, metavar="FILE", help="Keep the proxy's log in this file.")
 @click.option(
     "--multi-step",
     type=click.Choice(["tune", "report", "all"]),
@@ -51,7 +51,7 @@ def command(
     jobs: int,
     as_json: bool,
     resume: Path | None,
-    log: TextIO | None,
+    log: Path | None,
     **selection: Any,
 ) -> None:
     """Score models on tool calling, through the proxy.
@@ -83,10 +83,12 @@ def command(
             options,
             jobs,
             journal_path=resume,
-            log_path=Path(log.name) if log else None,
+            log_path=log,
         )
     except (EndpointError, JournalError, LaunchError, SelectionError) as error:
         raise Mistake(printable(str(error))) from None
+    except OSError as error:
+        raise Mistake(printable(f"cannot write {error.filename}: {error.strerror}")) from None
     if as_json:
         click.echo(json.dumps(report.as_json(results, gate), indent=2))
     else:

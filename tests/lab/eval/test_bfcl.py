@@ -6,6 +6,7 @@ import pytest
 
 from toolemu.lab.client import Reply, ToolCall
 from toolemu.lab.eval import bfcl
+from toolemu.lab.eval.runner import attempt
 
 
 def write_category(folder, category, *, answer=None, parameters=None, count=1):
@@ -93,3 +94,20 @@ def test_missing_answers_and_foreign_files_are_named(tmp_path):
     (tmp_path / "BFCL_v4_irrelevance.json").write_text("[1, 2]")
     with pytest.raises(bfcl.NotBfcl, match="not in BFCL's format"):
         bfcl.load(tmp_path, ["irrelevance"])
+
+
+@pytest.mark.parametrize(
+    ("replies", "problem"),
+    [
+        ([calling({"x": 1}, {"x": 2})], None),
+        ([calling({"x": 2}), calling({"x": 1})], None),
+        ([calling({"x": 1}), Reply("Done.")], "made 1 call, expected 2 calls"),
+        ([calling({"x": 1}), calling({"x": 1})], "wrong arguments"),
+        ([calling({"x": 1}), calling({"x": 2}, {"x": 3})], "made 3 calls, expected 2 calls"),
+    ],
+)
+def test_calls_may_come_over_several_replies(tmp_path, replies, problem):
+    task = only_task(tmp_path, "parallel", answer=[{"a.f": {"x": [1]}}, {"a.f": {"x": [2]}}])
+    script = iter(replies)
+    result = attempt(lambda request: next(script), "scripted", task, {})
+    assert (result.problem, result.requests) == (problem, len(replies))

@@ -1,7 +1,7 @@
 import pytest
 
 from toolemu.lab.client import Reply, RequestFailed
-from toolemu.lab.eval import report, runner
+from toolemu.lab.eval import dialogue, report, runner
 from toolemu.lab.eval.checks import Task, prose
 
 TASK = Task("hello", "hello", {"messages": []}, prose("hello"))
@@ -29,8 +29,8 @@ def scripted(*replies):
     ],
 )
 def test_only_a_rate_limit_earns_another_try(monkeypatch, replies, problem):
-    monkeypatch.setattr(runner.time, "sleep", lambda seconds: None)
-    [result] = runner.run(scripted(*replies), ["m"], [TASK], {})
+    monkeypatch.setattr(dialogue.time, "sleep", lambda seconds: None)
+    [result] = runner.run(scripted(*replies), [("m", TASK)], {})
     assert result.problem == problem
 
 
@@ -44,5 +44,5 @@ def test_only_a_rate_limit_earns_another_try(monkeypatch, replies, problem):
 )
 def test_gate_takes_18_of_20_and_blames_no_model_for_an_outage(misses, meets, option):
     chat = scripted(*misses, *[Reply("Hello")] * 20)
-    [score] = report.scores(list(runner.run(chat, ["m[1m]"], [TASK] * 20, {})))
+    [score] = report.scores(list(runner.run(chat, [("m[1m]", TASK)] * 20, {})))
     assert (score.meets(90), score.option_to_refuse(90)) == (meets, option)

@@ -48,4 +48,5 @@ class Journal:
 
 def _result(saved: Json) -> Result:
     calls = tuple(ToolCall(**call) for call in saved["reply"]["calls"])
-    return Result(**saved | {"reply": Reply(**saved["reply"] | {"calls": calls})})
+    saved["reply"] = Reply(**saved["reply"] | {"calls": calls})
+    return Result(**saved)
