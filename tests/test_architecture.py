@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import logging
 import re
 
 import h11
@@ -56,7 +57,7 @@ def attributes_in(module):
 def test_the_start_up_check_lists_every_private_name_and_no_other():
     client, server = connection.Client(peername=("", 0), sockname=("", 0)), connection.Server(address=None)
     documented = [client, server, connection, http, http.Request, http.Response, http.Headers(), h11.Data]
-    python = [dict, list, set, bytes, re, re.Pattern, asyncio, asyncio.StreamWriter]
+    python = [dict, list, set, bytes, re, re.Pattern, asyncio, asyncio.StreamWriter, logging]
     public = {name for owner in documented + python for name in dir(owner)}
     public |= {
         "CLOSED",

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.support import workbench
-from tests.support.clients import eventually
+from tests.support.clients import HTTP, eventually
 from tests.support.programs import BARE_MITMDUMP, MITMDUMP
 from tests.support.record_flows import BROKEN, HERMES, OSLO, chat, ended, messages, responses
 from tests.support.replies import block, chunk, error, sse
@@ -120,7 +120,7 @@ def test_a_key_that_translation_moved_is_not_saved(capture, upstream):
     upstream.say(OSLO)
     file = capture(messages(), {"authorization": "", "x-api-key": "anthropic-dummy"})
     assert b"anthropic-dummy" not in file.read_bytes()
-    assert [leg.role for leg in load(file).upstream] == ["abandoned", "attempt"]
+    assert [leg.role for leg in load(file).upstream] == ["abandoned", "probe", "probe", "attempt"]
 
 
 def test_the_cap_deletes_the_oldest_captures_and_nothing_else(start, upstream, tmp_path):
@@ -186,7 +186,7 @@ def test_a_users_own_flow_file_keeps_its_flows_and_replays(start, upstream, tmp_
         upstream.say(block("weather", city="Oslo", days="2"), BROKEN, HERMES)
         send(proxy, chat())
         send(proxy, chat(stream=False))
-        send(proxy, chat(tools=None))
+        HTTP.get(f"{proxy.url}/health")
     flows = flowfile.read_flows(file)
     assert [flowfile.role_of(flow) for flow in flows] == ["live", "live", ""]
     assert KEY not in str([flow.metadata for flow in flows])

@@ -99,7 +99,12 @@ def ways(found):
     ],
 )
 def test_tools(upstream, stream, canary, verdict, options):
-    upstream.on_probe = canary
+    def on_probe(request):
+        if b"check_" not in request.body:
+            return "OK"
+        return canary(request) if callable(canary) else canary
+
+    upstream.on_probe = on_probe
     gateway = Gateway(has_json_mode=True)
 
     def script(request):

@@ -12,7 +12,7 @@ from tests.support import workbench
 from tests.support.clients import HTTP, eventually, fresh_model
 from tests.support.record_flows import BROKEN, HERMES, OSLO, chat, frames, ollama
 from tests.support.replies import block, error, native_chat
-from tests.support.upstream import canary_name
+from tests.support.upstream import canary_name, drops_tools
 from tests.support.workbench import FLOWS, fixture, load, save, toolemu
 from toolemu.capture import flowfile
 from toolemu.lab.gateway import SSE, Answer
@@ -116,8 +116,9 @@ def test_probes_and_abandoned_attempts_are_passed_over(capture, upstream):
     result = toolemu("replay", relayed)
     assert (result.exit_code, "nothing was replayed" in result.output) == (2, True)
 
-    upstream.on_probe = "No."
-    upstream.say(error(400, "tools are gone"), HERMES)
+    gone = error(400, "This model does not support tools.")
+    upstream.on_probe = lambda request: gone if "tools" in request.json else drops_tools(request)
+    upstream.say(gone, HERMES)
     changed = capture(chat(), model=model, mode="auto")
     assert [leg.role for leg in load(changed).upstream] == ["abandoned", "probe", "probe", "attempt"]
     assert toolemu("replay", relayed, changed).output.endswith("1 skipped, 1 ok\n")

@@ -19,7 +19,17 @@ import psutil
 import pytest
 import zstandard
 
-from tests.support.clients import HTTP, REQUEST, calls_of, chat, eventually, frames_of, post, tool
+from tests.support.clients import (
+    HTTP,
+    REQUEST,
+    calls_of,
+    chat,
+    eventually,
+    frames_of,
+    fresh_model,
+    post,
+    tool,
+)
 from tests.support.programs import BARE_MITMDUMP, ROOT
 from tests.support.replies import block, chunk, data, sse
 from toolemu.lab.gateway import SSE, Answer
@@ -241,7 +251,7 @@ def test_many_streams_at_once_are_not_mixed(proxy, upstream):
 
 
 @pytest.mark.parametrize(
-    "where", ["toolemu.exchange.dispatch.Conversation", "toolemu.policy.draft.Draft.finish"]
+    "where", ["toolemu.exchange.modes.Conversation", "toolemu.policy.draft.Draft.finish"]
 )
 def test_a_fault_of_ours_is_an_api_error_with_no_content_in_the_log(
     upstream, confdir, tmp_path, stream, where
@@ -302,7 +312,8 @@ def test_a_reload_of_the_script_in_mid_stream(upstream, confdir, tmp_path, edit)
             assert eventually(lambda: proxy.log().count("Loading script") == 2)
 
         upstream.say(pausing(reload), OSLO)
-        assert [calls_of(chat(proxy, True)) for _ in range(2)] == [CALLED, CALLED]
+        model = fresh_model()
+        assert [calls_of(chat(proxy, True, model=model)) for _ in range(2)] == [CALLED, CALLED]
     assert len(upstream.probes) == 2
 
 

@@ -104,6 +104,7 @@ def test_a_deferred_tool_is_defined_where_it_is_referenced(client, either, strea
 
 def test_a_hosted_tool_is_left_out_and_logged(client, either, proxy_with):
     either.say("No search here.")
+    create(client, False)  # so that the endpoint is known to need emulation
     hosted = {"type": "web_search_20250305", "name": "web_search"}
     message = create(client, False, tools=[hosted], tool_choice={"type": "tool", "name": "web_search"})
     assert (message.content[0].text, "tools" in either.sent) == ("No search here.", False)
@@ -128,6 +129,8 @@ def test_numbers_keep_their_digits(client, either):
 
 
 def test_count_tokens_counts_the_prompt_as_it_would_be_sent(client, either):
+    either.say("Cold.")
+    create(client, False)  # counting starts no probe
     either.say(lambda request: json_answer({"input_tokens": len(request.json.get("system", ""))}))
     without, with_tools = (
         client.messages.count_tokens(model="m", messages=[QUESTION], tools=tools).input_tokens
@@ -151,6 +154,8 @@ def test_the_tool_runner_gives_up_server_side_threads(client, either):
 
 def test_errors_have_this_apis_shape(client, upstream, stream):
     upstream.chat_only = True
+    upstream.say("Cold.")
+    create(client, stream)  # a 429 that follows our own probe would be waited out
     upstream.say(
         error(429, "Slow down", **{"retry-after": "7"}), sse(chunk({"content": "Hi"}), {"error": "Died"})
     )
@@ -188,6 +193,6 @@ def test_a_native_upstream_is_left_alone(client, upstream, stream):
     upstream.on_probe = lambda request: messages_answer(
         request.json, "", [{**USE, "name": canary_name(request)}]
     )
-    upstream.say(OSLO)
-    assert create(client, stream).content[0].text == OSLO
+    upstream.say("<b>Cold.</b>")
+    assert create(client, stream).content[0].text == "<b>Cold.</b>"
     assert (upstream.sent["tools"], len(upstream.probes)) == ([TOOL], 1)

@@ -3,8 +3,9 @@
 import ollama
 import pytest
 
-from tests.support.clients import QUESTION, WEATHER
+from tests.support.clients import QUESTION, WEATHER, fresh_model
 from tests.support.replies import block
+from tests.support.upstream import drops_tools
 from toolemu.lab.gateway import json_answer
 from toolemu.prompt.compose import AFTER_RESULTS
 
@@ -26,18 +27,25 @@ def ask(proxy, stream, **request):
 
 def test_a_tool_loop_on_a_model_that_refuses_tools(proxy_with, upstream, stream):
     refusal = json_answer({"error": "m does not support tools"}, 400)
-    upstream.on_probe = lambda request: refusal if "tools" in request.json else "No."
+    upstream.on_probe = lambda request: refusal if "tools" in request.json else drops_tools(request)
     upstream.say(
-        "<think>Hm.</think>Look. " + block("weather"), block("weather", city="Oslo", days="2"), "Cold."
+        refusal,
+        "<think>Hm.</think>Look. " + block("weather"),
+        block("weather", city="Oslo", days="2"),
+        "Cold.",
     )
-    message, last = ask(proxy_with(), stream, tools=[WEATHER], options={"num_ctx": 99})
+    model = fresh_model()
+    message, last = ask(proxy_with(), stream, model=model, tools=[WEATHER], options={"num_ctx": 99})
     assert (message.thinking, message.content.strip(), last.done_reason) == ("Hm.", "Look.", "stop")
     assert message.tool_calls[0].function.arguments == {"city": "Oslo", "days": 2}
     assert last.prompt_eval_count > 0
 
     result = {"role": "tool", "content": "4 °C", "images": [b"\x00\x00\x00"]}
     assert (
-        ask(proxy_with(), stream, tools=[WEATHER], messages=[QUESTION, message, result])[0].content == "Cold."
+        ask(proxy_with(), stream, model=model, tools=[WEATHER], messages=[QUESTION, message, result])[
+            0
+        ].content
+        == "Cold."
     )
     expected = f'<function_result name="weather">\n4 °C\n</function_result>\n\n{AFTER_RESULTS}'
     assert upstream.sent["messages"][-1] == {"role": "user", "content": expected, "images": ["AAAA"]}

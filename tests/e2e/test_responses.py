@@ -165,7 +165,7 @@ def test_a_request_without_tools_is_translated_and_an_unwanted_option_dropped(cl
         )
     )
     assert respond(client, stream, tools=[], reasoning={"effort": "low"}).output_text == OSLO
-    assert upstream.probes == []
+    assert not any("tools" in probe.json for probe in upstream.probes)
 
 
 def test_a_missing_model_is_not_a_missing_route(client, upstream):
@@ -202,8 +202,8 @@ def test_a_native_upstream_is_left_alone_with_its_websocket(client, upstream, st
         return responses_answer(request.json, "", [call])
 
     upstream.on_probe = calls_canary
-    upstream.say(OSLO, Answer(b"", 404))
-    assert respond(client, stream).output_text == OSLO
+    upstream.say("<b>Cold.</b>", Answer(b"", 404))
+    assert respond(client, stream).output_text == "<b>Cold.</b>"
     assert (upstream.sent["tools"], len(upstream.probes)) == ([TOOL], 1)
     headers = {"upgrade": "websocket", "connection": "upgrade", "authorization": "Bearer dummy"}
     assert HTTP.get(f"{client.base_url}responses", headers=headers).status_code == 404

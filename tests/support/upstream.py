@@ -3,6 +3,7 @@
 import re
 
 from tests.support.replies import error, text_answer
+from tests.support.simulated import AwkwardGateway
 from toolemu.lab.gateway import Answer
 from toolemu.prompt.notes import CANARY_REQUEST, SAY_OK
 
@@ -13,6 +14,11 @@ def is_canary(request):
 
 def canary_name(request):
     return re.search(r"check_[a-z]{8}", request.body.decode())[0]
+
+
+def drops_tools(request):
+    """What a model says to a probe, behind a gateway whose one fault is that it drops `tools`."""
+    return AwkwardGateway()._reply(request.json)
 
 
 class Upstream:
@@ -30,7 +36,7 @@ class Upstream:
         self.requests = []
         self.probes = []
         self.chat_only = False
-        self.on_probe = "No."
+        self.on_probe = drops_tools
         self._replies = [error(500, "the test queued no reply")]
 
     def say(self, *replies):

@@ -120,8 +120,6 @@ class Conversation:
         route, head = yield from accepted(link, route, lambda route: self._send(route, follow_up))
         if not fallback_model:
             self._route = route
-        if link.recording:
-            link.recording.profile = self._route.profile
         if not link.head_sent:
             self._headers = head.headers
             if not self._holds_all:
@@ -144,6 +142,8 @@ class Conversation:
 
     def _send(self, route: Route, follow_up: list[Turn]) -> Step[Head]:
         link = self._link
+        if link.recording and route.model == self._route.model:  # a fallback model is no part of it
+            link.recording.profile = route.profile
         if self._mode == "repair" and not route.translated:
             return send(link, route, route.own_request())
         body = self._outgoing.body(route, follow_up)
