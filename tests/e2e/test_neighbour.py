@@ -45,6 +45,7 @@ def proxy(start):
         ("/index.html", {}, {"content-type": "text/html"}),
         ("/export", {"stream": True}, NDJSON),
         ("/forum/7/messages", {"text": "Hi"}, JSON),
+        ("/v1/chat/completions", NO_TOOLS, JSON),
     ],
 )
 def test_other_addons_see_and_change_a_body(proxy, upstream, path, body, headers):

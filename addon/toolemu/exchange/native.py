@@ -39,7 +39,7 @@ def _served_with_a_call(link: Link, route: Route) -> Step[bool]:
     else:
         relay = Relay(link, route)
         yield from relay.read(Trust.NONE)
-        if link.head_sent:
+        if relay.is_final:
             relay.finish()
     return link.head_sent
 
