@@ -166,7 +166,7 @@ def test_a_client_that_stops_reading_loses_its_upstream(impatient, upstream):
 
     def body():
         try:
-            yield from itertools.repeat(data(chunk({"content": "word " * 2000})), 20_000)
+            yield from (data(chunk({"content": f"word{number} " * 2000})) for number in range(20_000))
         except GeneratorExit:
             closed.set()
 

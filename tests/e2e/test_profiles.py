@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.clients import calls_of, chat, eventually, post
 from tests.support.programs import free_port
-from tests.support.simulated import AwkwardGateway
+from tests.support.simulated import AwkwardGateway, weather_model
 from tests.support.upstream import is_canary
 from tests.support.workbench import KEY, load, toolemu
 from toolemu.lab.gateway import ScriptedGateway, chat_answer
@@ -204,3 +204,10 @@ def test_run_sends_every_request_to_one_model_and_probes_only_once(gateway, scri
         assert {request.json["model"] for request in script.accepted} == {"qwen"}
         counts.append(len(script.accepted))
     assert counts[0] > counts[1] == 1
+
+
+def test_eval_scores_the_model_and_not_a_gateway_that_can_be_healed(gateway, script, tmp_path):
+    script.model = lambda prompt: weather_model(prompt).replace("Oslo & <Bergen>", "Paris")
+    options = ["--model", "m", "--only", "weather", "--set", f"confdir={tmp_path}"]
+    result = toolemu("eval", f"{gateway.url}/v1", *options)
+    assert (result.exit_code, "refuse" in result.output) == (0, False)

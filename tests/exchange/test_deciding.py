@@ -158,6 +158,15 @@ def test_when_unsure_it_emulates_and_probes_again_after_a_growing_back_off(answe
     assert modes(proxy, 1) == ["native"]
 
 
+def test_a_refusal_is_learnt_even_if_the_rest_of_the_probe_is_too_slow():
+    echoes = iter([lambda request: text_answer(request, "No.")])
+    slow = probes_are(lambda request: next(echoes, lambda _: Answer([1e9], 200, SSE))(request))
+    proxy = OfflineProxy(lambda request: error(400, "No.") if "tools" in request.json else slow(request))
+    assert has_call(proxy.post(CHAT, REQUEST))
+    proxy.now += DAY
+    assert len(proxy.post(CHAT, REQUEST).sent) == 1
+
+
 def test_billed_tokens_prove_nothing():
     def billing(request):
         usage = {"prompt_tokens": len(request.body)}

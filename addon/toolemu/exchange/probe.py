@@ -78,9 +78,9 @@ class _Probe:
 
     def run(self) -> Step[bool]:
         link = self._link
+        first: Echo | None = None
+        needs_trial = False
         try:
-            first: Echo | None = None
-            needs_trial = False
             if self._route.profile.mode == "auto":
                 echo = yield from search(link, self._route, self._reach)
                 self._route = echo.route
@@ -89,10 +89,9 @@ class _Probe:
             mode = lesson_of(link, self._route, "mode")
             if mode and mode.value == "emulate" and not lesson_of(link, self._route, "tag"):
                 yield from prove_round_trip(link, self._canary, self._route, first)
-            return needs_trial
         except UnsureError as unsure:
             self._assume(str(unsure))
-            return False
+        return needs_trial
 
     def _reach(self, route: Route) -> Step[Echo]:
         """The native canary's echo. If that is refused, the emulated one shows if the route is there."""
