@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.programs import ROOT
+from toolemu.profile import Profile
 from toolemu.settings import MIB, PREFIX, Settings
 
 OPTIONS = ROOT / "docs/options.md"
@@ -32,6 +33,11 @@ def options_page():
 
 def test_the_options_page_is_current():
     assert OPTIONS.read_text() == options_page(), "run: .venv/bin/python -m tests.test_docs"
+
+
+def test_each_field_of_a_profile_is_documented():
+    rows = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/profiles.md").read_text(), re.MULTILINE)
+    assert rows == list(Profile.model_fields)
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""The decisions: which calls may be delivered, when to ask again, and what an endpoint can do."""
+"""The decisions: which calls may be delivered, and when to ask again."""
