@@ -302,6 +302,14 @@ def test_a_404_everywhere_starts_no_translation():
     assert not proxy.post(*request_in("responses", False)).outcome.translated
 
 
+def test_a_404_from_the_learnt_route_ends_translation():
+    missing, request = error(404, "No such page"), request_in("responses", False)
+    proxy = OfflineProxy(lambda request: dropping(request) if CHAT in request.target else missing)
+    assert proxy.post(*request).outcome.translated
+    proxy.script = lambda request: missing if CHAT in request.target else dropping(request)
+    assert [proxy.post(*request).status for _ in range(2)] == [404, 200]
+
+
 def test_the_clients_own_429_is_not_held_back():
     result = OfflineProxy(lambda request: error(429, "Slow down"), mode="emulate").post(CHAT, REQUEST)
     assert (result.status, result.seconds, len(result.sent)) == (429, 0, 1)
