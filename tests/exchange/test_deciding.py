@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.clients import QUESTION, REQUEST
-from tests.support.offline import OfflineProxy
+from tests.support.offline import ORIGIN, OfflineProxy
 from tests.support.replies import block, chunk, data, error, native_chat, sse, text_answer
 from tests.support.requests import BODIES, request_in
 from tests.support.simulated import AwkwardGateway
@@ -213,6 +213,20 @@ def test_a_lesson_is_for_one_credential(path, headers, is_stranger):
 )
 def test_these_need_no_probe(path, body):
     assert OfflineProxy(lambda request: json_answer({})).post(path, body).sent == [body]
+
+
+@pytest.mark.parametrize(
+    ("origin", "settings", "status"),
+    [(ORIGIN, {}, 200), (ORIGIN, {"upstream_api": "same"}, 404), (VENDORS[1], {}, 404)],
+)
+def test_a_count_is_estimated_only_where_translation_is_allowed(origin, settings, status):
+    proxy = OfflineProxy(lambda request: error(404, "Not found"), origin, **settings)
+    assert proxy.post("/v1/messages/count_tokens", {"model": "m", **BODIES["messages"]}).status == status
+
+
+def test_a_probe_that_meets_a_quota_ends_at_once():
+    result = OfflineProxy(probes_are(error(402, "Pay up"), native)).post(CHAT, REQUEST)
+    assert (has_call(result), len(result.sent)) == (True, 2)
 
 
 def pool(*back_ends):

@@ -132,6 +132,20 @@ def test_an_error_that_no_remedy_cures_reaches_the_client_and_teaches_nothing(me
     assert (result.status, result.json["error"]["message"], proxy.log) == (400, message, [])
 
 
+@pytest.mark.parametrize(
+    ("message", "fields"),
+    [
+        ("Unknown: reasoning_effort", {"reasoning_effort": "low"}),
+        ("This model's maximum context length is 32768 tokens.", {"max_tokens": 12000}),
+    ],
+    ids=["the client's own option", "an overflow that the limit did not cause"],
+)
+def test_what_the_client_chose_is_not_changed_on_slight_evidence(message, fields):
+    request = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], **fields}
+    result = OfflineProxy(lambda _: error(400, message)).post("/v1/chat/completions", request)
+    assert (result.status, result.sent) == (400, [request])
+
+
 def test_a_rule_renames_a_model_and_gives_it_the_profile_of_its_new_name():
     rules = (
         "model=*HAIKU* send_as=qwen3",
