@@ -1,4 +1,4 @@
-"""Have each agent write a file and read it back."""
+"""Run each agent in each scenario, and check what it did."""
 
 import os
 import secrets
@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from scripts.real_agents.recipes import ANSWER, RECIPES, Recipe
-from scripts.real_agents.scripted_model import FORMS, ScriptedModel
+from scripts.real_agents.scenarios import SCENARIOS
 from toolemu.lab.gateway import ScriptedGateway
 
 HOST = "gateway.test"  # not localhost, for which Cline skips proxies
@@ -23,7 +23,8 @@ _SECONDS = 180
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(RECIPES)))
-def main(names: tuple[str, ...]) -> None:
+@click.option("--scenario", "scenarios", multiple=True, type=click.Choice(list(SCENARIOS)), help="Only this.")
+def main(names: tuple[str, ...], scenarios: tuple[str, ...]) -> None:
     """Run the named agents, or all of them."""
     if os.getpid() != 1:
         raise click.ClickException("Use scripts/agents. This mounts a file over /etc/hosts.")
@@ -31,10 +32,10 @@ def main(names: tuple[str, ...]) -> None:
     shutil.rmtree(runs, ignore_errors=True)
     runs.mkdir()
     _name_the_gateway(runs)
-    results = [_passes(name, form, runs) for name in names or RECIPES for form in FORMS]
-    click.echo(f"The agents' output and the proxy's logs are in {runs}")
+    results = [_passes(name, each, runs) for name in names or RECIPES for each in scenarios or SCENARIOS]
+    click.echo(f"The agents' output, the model's prompts and the proxy's logs are in {runs}")
     click.echo(f"{results.count(True)} passed, {results.count(False)} failed")
-    sys.exit(not all(results))
+    sys.exit(1 if False in results else 0)
 
 
 def _name_the_gateway(runs: Path) -> None:
@@ -45,9 +46,9 @@ def _name_the_gateway(runs: Path) -> None:
     subprocess.run([*request.split(), *files], cwd=runs, check=True, capture_output=True)
 
 
-def _passes(name: str, form: str, runs: Path) -> bool:
-    record = runs / f"{name}-{form}"
-    record.mkdir()
+def _passes(name: str, scenario_name: str, runs: Path) -> bool | None:
+    """None when the scenario is not for this agent."""
+    kind = SCENARIOS[scenario_name]
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(runs / "certificate.pem", runs / "key.pem")
     # Outside the checkout, so that no agent takes that for its project.
@@ -56,19 +57,25 @@ def _passes(name: str, form: str, runs: Path) -> bool:
         file.parent.mkdir()
         word = secrets.token_hex(8)
         text = f'A "quoted" \\ <b>café</b> & more\n  {word}'
-        recipe = RECIPES[name](f"https://{HOST}:{PORT}", file, text)
-        model = ScriptedModel(FORMS[form](recipe))
-        with ScriptedGateway(model, tls, PORT):
+        recipe = RECIPES[name](f"https://{HOST}:{PORT}{kind.base_path}", file, text)
+        if not kind.suits(recipe):
+            return None
+        record = runs / f"{name}-{scenario_name}"
+        record.mkdir()
+        scenario = kind(recipe, file.parent)
+        with ScriptedGateway(scenario, tls, PORT):
             status = _run(recipe, file.parent, record)
+        (record / "prompts.txt").write_text("\n\n========\n\n".join(scenario.prompts))
         checks = {
             f"exit status {status}": status == 0,
             "the file is missing or differs": file.exists() and file.read_text() == text,
-            f"{len(model.unsaid)} replies were never asked for": not model.unsaid,
-            "the model did not get the file's content back": word in model.last_result,
+            "some replies were never asked for": scenario.has_ended,
+            "the model did not get the file's content back": word in "".join(scenario.results[-1:]),
             "the final answer was not shown": ANSWER in (record / "output.txt").read_text(),
+            **scenario.checks(),
         }
     problems = [problem for problem, is_fine in checks.items() if not is_fine]
-    click.echo(f"{name:9}{form:11}" + (f"FAILED: {'; '.join(problems)}" if problems else "passed"))
+    click.echo(f"{name:11}{scenario_name:11}" + (f"FAILED: {'; '.join(problems)}" if problems else "passed"))
     return not problems
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 MODEL = "scripted"
 TASK = "Write hello.txt, then read it."
 ANSWER = "The file is written and read."
+PICTURE = "picture.png"  # beside the file
 
 type Call = tuple[str, dict[str, object]]
 
@@ -19,28 +20,30 @@ class Recipe:
     write: Call
     read: Call
     finish: Call | None = None  # for an agent that does not stop at prose
+    look: Call | None = None  # sends the model PICTURE
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # under HOME
     login: list[str] = field(default_factory=list)  # a command to run first
 
 
-def opencode(origin: str, file: Path, text: str) -> Recipe:
+def opencode(base_url: str, file: Path, text: str) -> Recipe:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{origin}/v1", "apiKey": "dummy"},
-        "models": {MODEL: {}},
+        "options": {"baseURL": base_url, "apiKey": "dummy"},
+        "models": {MODEL: {"modalities": {"input": ["text", "image"], "output": ["text"]}}},
     }
     switches = "DISABLE_AUTOUPDATE DISABLE_MODELS_FETCH DISABLE_DEFAULT_PLUGINS DISABLE_LSP_DOWNLOAD PURE"
     return Recipe(
         ["opencode", "run", "--model", f"gateway/{MODEL}", TASK],
         write=("write", {"filePath": str(file), "content": text}),
         read=("read", {"filePath": str(file), "limit": 5}),
+        look=("read", {"filePath": str(file.with_name(PICTURE))}),
         env={f"OPENCODE_{switch}": "1" for switch in switches.split()} | {"npm_config_offline": "true"},
         files={".config/opencode/opencode.json": json.dumps({"provider": {"gateway": provider}})},
     )
 
 
-def codex(origin: str, file: Path, text: str) -> Recipe:
+def codex(base_url: str, file: Path, text: str) -> Recipe:
     config = f"""
         model = "{MODEL}"
         model_provider = "gateway"
@@ -50,43 +53,45 @@ def codex(origin: str, file: Path, text: str) -> Recipe:
 
         [model_providers.gateway]
         name = "gateway"
-        base_url = "{origin}/v1"
+        base_url = "{base_url}"
         env_key = "GATEWAY_API_KEY"
     """
     return Recipe(
         ["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", TASK],
         write=("exec_command", {"cmd": f"printf %s {shlex.quote(text)} > {file.name}"}),
         read=("exec_command", {"cmd": f"cat {file.name}", "max_output_tokens": 500}),
+        look=("view_image", {"path": str(file.with_name(PICTURE))}),
         env={"GATEWAY_API_KEY": "dummy"},
         files={".codex/config.toml": config},
     )
 
 
-def claude(origin: str, file: Path, text: str) -> Recipe:
+def claude(base_url: str, file: Path, text: str) -> Recipe:
     return Recipe(
         ["claude", "--permission-mode", "acceptEdits", "--model", MODEL, "--print", TASK],
         write=("Write", {"file_path": str(file), "content": text}),
         read=("Read", {"file_path": str(file), "limit": 5}),
+        look=("Read", {"file_path": str(file.with_name(PICTURE))}),
         env={
-            "ANTHROPIC_BASE_URL": origin,
+            "ANTHROPIC_BASE_URL": base_url.removesuffix("/v1"),
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         },
     )
 
 
-def qwen(origin: str, file: Path, text: str) -> Recipe:
+def qwen(base_url: str, file: Path, text: str) -> Recipe:
     settings = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
     return Recipe(
         ["qwen", "--auth-type", "openai", "--approval-mode", "auto-edit", TASK],
         write=("write_file", {"file_path": str(file), "content": text}),
         read=("read_file", {"file_path": str(file), "limit": 5}),
-        env={"OPENAI_BASE_URL": f"{origin}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": MODEL},
+        env={"OPENAI_BASE_URL": base_url, "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": MODEL},
         files={".qwen/settings.json": json.dumps(settings)},
     )
 
 
-def cline(origin: str, file: Path, text: str) -> Recipe:
+def cline(base_url: str, file: Path, text: str) -> Recipe:
     settings = {"telemetryOptOut": True, "autoUpdateEnabled": False}
     return Recipe(
         ["cline", TASK],
@@ -95,16 +100,16 @@ def cline(origin: str, file: Path, text: str) -> Recipe:
         finish=("submit_and_exit", {"summary": ANSWER, "verified": True}),
         env={"CLINE_SESSION_BACKEND_MODE": "local", "CLINE_NO_AUTO_UPDATE": "1"},
         files={".cline/data/settings/global-settings.json": json.dumps(settings)},
-        login=["cline", "auth", "-p", "openai-compatible", "-k", "dummy", "-m", MODEL, "-b", f"{origin}/v1"],
+        login=["cline", "auth", "-p", "openai-compatible", "-k", "dummy", "-m", MODEL, "-b", base_url],
     )
 
 
-def continue_cli(origin: str, file: Path, text: str) -> Recipe:
+def continue_cli(base_url: str, file: Path, text: str) -> Recipe:
     model = {
         "name": MODEL,
         "provider": "openai",
         "model": MODEL,
-        "apiBase": f"{origin}/v1",
+        "apiBase": base_url,
         "apiKey": "dummy",
     }
     config = {"name": "gateway", "version": "1.0.0", "schema": "v1", "models": [model]}

@@ -1,75 +1,98 @@
-"""The script of a gateway that has only Chat Completions, drops tools and answers in text."""
+"""A scripted gateway that has only Chat Completions and drops tools. Its model knows only its prompt."""
 
-import json
 import re
-from collections.abc import Callable
+import threading
+from abc import ABC, abstractmethod
+from pathlib import Path
 
-from scripts.real_agents.recipes import ANSWER, Call, Recipe
+from scripts.real_agents.call_forms import as_instructed
+from scripts.real_agents.recipes import ANSWER, Recipe
+from toolemu.core import tags
+from toolemu.core.jsonio import Json
+from toolemu.exchange.round_trip import SPARE_TAGS
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
+from toolemu.prompt.notes import CANARY_REQUEST
 
-_RESULT = re.compile(r"<function_result[^>]*>(.*?)</function_result>", re.DOTALL)
-
-
-def instructed(recipe: Recipe) -> list[str]:
-    finish = _as_instructed(recipe.finish) if recipe.finish else ANSWER
-    return [f"I will write it.\n{_as_instructed(recipe.write)}", _as_instructed(recipe.read), finish]
+_CANARY_TOOL = re.compile(r"check_[a-z]{8}")
 
 
-def drifted(recipe: Recipe) -> list[str]:
-    """A call that breaks off inside a string, and then two vendors' own formats."""
-    whole = _as_instructed(recipe.write)
-    malformed = whole[: whole.index("quoted")]
-    finish = _as_qwen(recipe.finish) if recipe.finish else ANSWER
-    return [malformed, _as_deepseek(recipe.write), f"Now I read it.\n{_as_qwen(recipe.read)}", finish]
+class Scenario(ABC):
+    """It gives `replies` in order, one to each prompt that offers the agent's tools."""
 
+    base_path = "/v1"
 
-FORMS: dict[str, Callable[[Recipe], list[str]]] = {"instructed": instructed, "drifted": drifted}
-
-
-class ScriptedModel:
-    def __init__(self, replies: list[str]) -> None:
-        self.unsaid = list(replies)
-        self.last_result = ""
+    def __init__(self, recipe: Recipe, project: Path) -> None:
+        self.recipe = recipe
+        self.prompts: list[str] = []  # all that reached the model
+        self.results: list[str] = []  # in the last prompt that got one of the replies
+        self.said = 0
         self._asides_left = 10  # given prose, Cline would ask again for ever
+        self._lock = threading.Lock()
 
-    def __call__(self, request: Received) -> Answer:
-        if request.target != "/v1/chat/completions":
+    @classmethod
+    def suits(cls, recipe: Recipe) -> bool:
+        return True
+
+    @abstractmethod
+    def replies(self, tag: str) -> list[str]: ...
+
+    def checks(self) -> dict[str, bool]:
+        """Each problem that this scenario can show, and whether the run was free of it."""
+        return {}
+
+    def refusal(self, request: Received) -> Answer | None:
+        if request.target != f"{self.base_path}/chat/completions":
             return Answer(b"404 page not found", 404, {"content-type": "text/plain"})
         if request.headers.get("authorization") != "Bearer dummy":
-            return json_answer({"error": {"message": "Wrong key."}}, 401)
-        messages = request.json["messages"]
-        if not self.unsaid or not self._asides_left:
-            return json_answer({"error": {"message": "The script has ended."}}, 400)
-        if "<function_call>" not in _text_of(messages[0]["content"]):  # a probe, or a request for a title
+            return error(401, "Wrong key.")
+        if self.has_ended or not self._asides_left:
+            return error(400, "The script has ended.")
+        return None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.said == len(self.replies(tags.DEFAULT_TAG))
+
+    def __call__(self, request: Received) -> Answer:
+        with self._lock:
+            return self.refusal(request) or chat_answer(request.json, self.reply_to(request.json["messages"]))
+
+    def reply_to(self, messages: list[Json]) -> str:
+        prompt = prompt_of(messages)
+        self.prompts.append(prompt)
+        tag = tag_in(prompt)
+        if CANARY_REQUEST in prompt:
+            tool = _CANARY_TOOL.search(prompt)
+            return as_instructed(tag, (tool[0], {})) if tag and tool else "No."
+        if not tag:  # a request for a title, say
             self._asides_left -= 1
-            return chat_answer(request.json, "No.")
-        self.last_result = "".join(_RESULT.findall(_text_of(messages[-1]["content"]))[-1:])
-        return chat_answer(request.json, self.unsaid.pop(0))
+            return "No."
+        self.results = _results_in(prompt, tag)
+        self.said += 1
+        return self.replies(tag)[self.said - 1]
+
+    def last_reply(self, tag: str) -> str:
+        return as_instructed(tag, self.recipe.finish) if self.recipe.finish else ANSWER
 
 
-def _text_of(content: str | list[dict[str, str]]) -> str:
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+def error(status: int, message: str) -> Answer:
+    return json_answer({"error": {"message": message}}, status)
 
 
-def _as_instructed(call: Call) -> str:
-    return f"<function_call>{json.dumps({'name': call[0], 'arguments': call[1]})}</function_call>"
-
-
-def _as_qwen(call: Call) -> str:
-    parameters = "".join(
-        f"<parameter={key}>\n{_bare(value)}\n</parameter>\n" for key, value in call[1].items()
+def prompt_of(messages: list[Json]) -> str:
+    contents = (message["content"] for message in messages)
+    return "\n".join(
+        content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+        for content in contents
     )
-    return f"<tool_call>\n<function={call[0]}>\n{parameters}</function>\n</tool_call>"
 
 
-def _as_deepseek(call: Call) -> str:
-    parameters = "".join(
-        f'<｜DSML｜parameter name="{key}" string="true">{value}</｜DSML｜parameter>\n'
-        for key, value in call[1].items()
-    )
-    invoke = f'<｜DSML｜invoke name="{call[0]}">\n{parameters}</｜DSML｜invoke>'
-    return f"<｜DSML｜tool_calls>\n{invoke}\n</｜DSML｜tool_calls>"
+def tag_in(prompt: str) -> str:
+    """The tag that the prompt shows around a call, if it shows one."""
+    return next((tag for tag in (tags.DEFAULT_TAG, *SPARE_TAGS) if tags.closing(tag) in prompt), "")
 
 
-def _bare(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _results_in(prompt: str, call_tag: str) -> list[str]:
+    tag = tags.result_tag(call_tag)
+    opening = tags.opening(tag, " name=")[:-1]
+    return re.findall(f"{re.escape(opening)}(.*?){re.escape(tags.closing(tag))}", prompt, re.DOTALL)

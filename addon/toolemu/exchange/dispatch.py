@@ -8,21 +8,26 @@ An error gets one second thought before the client sees it: the route may be mis
 endpoint may have begun to refuse tools.
 """
 
+from toolemu import wire
 from toolemu.core.errors import ApiError
 from toolemu.core.request import PastCall, PastResult
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.modes import serve_as
 from toolemu.exchange.native import serve_on_trust, try_natively
+from toolemu.exchange.pace import gives_up_at_limit
 from toolemu.exchange.probe import find_route, needs_probe, probe
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import ROUTING_FIELDS, Route, is_native_vendor
 from toolemu.exchange.route_search import other_routes
+from toolemu.exchange.sending import is_untouchable
 from toolemu.exchange.token_count import count_tokens
 
 
 def serve(link: Link, route: Route) -> Step[None]:
     if route.incoming.only_counts:
         return (yield from count_tokens(link, route))
+    user_agent = wire.header(route.request.headers, b"user-agent")
+    link.pace.waits_for_client = gives_up_at_limit(user_agent) and not is_untouchable(route)
     try:
         yield from _serve_on(link, route)
     except RejectedError as rejected:

@@ -1,6 +1,6 @@
 """Waiting out a rate limit that our own requests ran into.
 
-The client's own first request is never held back: its 429 is the client's to handle. But a probe or a
+The 429 for a client's own first request is the client's to handle, if it can. But a probe or a
 re-ask may take the one request that a gateway allows, and that must not cost the client its answer.
 """
 
@@ -12,6 +12,11 @@ _MAX_TOLD_SECONDS = 65.0  # and when it does: a limit for each minute
 _MAX_UNPROVEN_SECONDS = 3.0  # for a probe at a gateway that has accepted nothing of ours yet
 
 
+def gives_up_at_limit(user_agent: str) -> bool:
+    """Codex ends its run at the first 429, where the SDKs and the other agents wait and try again."""
+    return user_agent.lower().startswith("codex")
+
+
 def seconds_in(retry_after: str) -> float | None:
     return float(retry_after) if re.fullmatch(r"\s*\d{1,9}(?:\.\d+)?\s*", retry_after) else None
 
@@ -19,6 +24,7 @@ def seconds_in(retry_after: str) -> float | None:
 class Pace:
     def __init__(self, *, has_spent_quota: bool = False) -> None:
         self.has_spent_quota = has_spent_quota  # on something besides the request that is now being sent
+        self.waits_for_client = False  # as it would not send the request again itself
         self._accepted_at: float | None = None
         self._gap = 0.0  # that the gateway has been seen to need between requests
         self._waited = 0.0  # for the request that is now being sent
@@ -28,7 +34,7 @@ class Pace:
 
     def wait_after_limit(self, told: float | None, *, is_probe: bool) -> float | None:
         """How long to wait before sending the same request again. None when the 429 stands."""
-        if not (is_probe or self.has_spent_quota):
+        if not (is_probe or self.has_spent_quota or self.waits_for_client):
             return None
         wait = self._waited + _FIRST_WAIT_SECONDS if told is None else max(told, _FIRST_WAIT_SECONDS)
         limit = _MAX_GUESSED_SECONDS if told is None else _MAX_TOLD_SECONDS

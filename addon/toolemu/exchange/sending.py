@@ -29,12 +29,11 @@ def accepted[T](
 
     If no remedy helps, the error is the last one that was not the answer to a mere hunch.
     """
-    is_untouchable = route.profile.mode == "native" and not route.translated and _is_users_word(route)
     evidence: dict[str, int] = {}  # each field that has been changed, and the status that led to it
     error: RejectedError | None = None
     remedy: Remedy | None = None
     has_repeated = False
-    for remedies_left in range(0 if is_untouchable else _MAX_REMEDIES, -1, -1):
+    for remedies_left in range(0 if is_untouchable(route) else _MAX_REMEDIES, -1, -1):
         try:
             result = yield from _patiently(link, route, begin, probe_until)
             break
@@ -58,8 +57,10 @@ def accepted[T](
     return route, result
 
 
-def _is_users_word(route: Route) -> bool:
+def is_untouchable(route: Route) -> bool:
     """A request goes byte for byte to a vendor whose tools work, and wherever the user says `native`."""
+    if route.translated or route.profile.mode not in ("auto", "native"):
+        return False
     return is_native_vendor(route.request.origin) or route.chosen.get("mode") == "native"
 
 
