@@ -11,7 +11,8 @@ from toolemu.profile import Profile, Rule, UpstreamApi, read_mode_rule, read_rul
 
 PREFIX = "toolemu_"
 MIB = 1 << 20
-_WEEK = 7 * 24 * 3600
+_DAY = 24 * 3600
+_WEEK = 7 * _DAY
 
 
 def _read_by(read: Callable[[str], Rule]) -> AfterValidator:
@@ -75,6 +76,10 @@ class Settings(BaseModel):
     """The largest request body, before and after decompression."""
     max_reply_bytes: int = Field(default=16 * MIB, gt=0)
     """The most text in a reply, and its largest frame. With its framing, a reply may be 16 times this."""
+    store_max_bytes: int = Field(default=256 * MIB, ge=0)
+    """The cap on the memory that holds stored Responses. 0 stores none."""
+    store_ttl: float = Field(default=_DAY, gt=0)
+    """Seconds for which a stored response is kept after its last use."""
     capture: str = ""
     """A folder in which to save each exchange that drifted, as a flow file."""
     capture_all: bool = False

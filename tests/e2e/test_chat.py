@@ -192,7 +192,7 @@ def test_an_upstream_error_passes_whole(proxy, upstream, stream):
     [
         ({"tools": {"a": 1}}, "tools"),
         ({"tools": [{"type": "function"}]}, "tools[0].function"),
-        ({"tools": [{"type": "banana"}]}, "tools[0].type"),
+        ({"tools": [{**WEATHER, "type": "banana"}]}, "tools[0].type"),
         ({"tools": [SHELL, {"type": "function", "function": {}}]}, "tools[1].function.name"),
         ({"tools": [{"function": {"name": "a b"}}]}, "tools[0].function.name"),
         ({"tools": [{"function": {"name": "a", "parameters": "{}"}}]}, "tools[0].function.parameters"),

@@ -106,7 +106,7 @@ def test_a_hosted_tool_is_left_out_and_logged(client, either, proxy_with):
     either.say("No search here.")
     create(client, False)  # so that the endpoint is known to need emulation
     hosted = {"type": "web_search_20250305", "name": "web_search"}
-    message = create(client, False, tools=[hosted], tool_choice={"type": "tool", "name": "web_search"})
+    message = create(client, False, tools=[hosted, TOOL], tool_choice={"type": "tool", "name": "web_search"})
     assert (message.content[0].text, "tools" in either.sent) == ("No search here.", False)
     assert "left out hosted tools: 'web_search_20250305'" in proxy_with().log()
 

@@ -111,7 +111,9 @@ def test_a_failure_is_an_error_in_this_api(client, either, stream):
 def test_the_upstreams_own_items_and_fields_pass(client, upstream, stream):
     thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}
     upstream.say(lambda request: responses_answer(request.json, OSLO, [thought], x_top=1))
-    response = respond(client, stream, input=[QUESTION, thought, QUESTION], extra_body={"x_request": 2})
+    response = respond(
+        client, stream, input=[QUESTION, thought, QUESTION], store=False, extra_body={"x_request": 2}
+    )
     assert [item.type for item in response.output] == ["reasoning", "function_call"]
     assert (response.id, response.x_top, response.output[0].encrypted_content) == ("resp_1", 1, "opaque")
     assert (upstream.sent["input"][1], upstream.sent["x_request"]) == (thought, 2)
@@ -131,7 +133,7 @@ def test_previous_response_id_where_the_upstream_keeps_state(client, upstream, s
 @pytest.mark.parametrize(
     ("request_", "named"),
     [
-        ({"previous_response_id": "resp_1"}, "previous_response_id"),
+        ({"conversation": "conv_1"}, "conversation"),
         ({"input": [{"type": "compaction_trigger"}]}, "compaction_trigger"),
         ({"input": [{"role": "user", "content": [{"type": "input_image", "file_id": "f"}]}]}, "file_id"),
     ],

@@ -14,6 +14,7 @@ from toolemu.core.events import NATIVE, Call, Decoded, End, Malformed, Passthrou
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Tool, Turn
 
+OUR_MARK = "toolemu"  # is in each id and signature that we make up, and that no upstream could know
 _ALPHANUMERICS = string.ascii_letters + string.digits
 _FRAGMENT = 8192  # some clients read events into a buffer of 64 KB
 _STAND_IN = secrets.token_hex(16)
@@ -82,9 +83,9 @@ class Encoder(ABC):
 
     The calls come in this order:
 
-        envelope, start, branch, text, reasoning, passthrough, heartbeat    any number, in any order
-        end                                                                 once for each choice
-        close                                                               once
+        envelope, start, branch, text, refusal, reasoning, passthrough, heartbeat    any number, in any order
+        end                                                                          once for each choice
+        close                                                                        once
 
     `fail` may come at any point of a stream, and is then the last. Whatever writes first opens the
     reply. An `end` that was cut keeps its reason, with calls or without.
@@ -113,6 +114,10 @@ class Encoder(ABC):
 
     @abstractmethod
     def text(self, text: str) -> None: ...
+
+    def refusal(self, text: str) -> None:
+        """It is plain text, in an API that has no place for it."""
+        self.text(text)
 
     @abstractmethod
     def reasoning(self, event: Reasoning) -> None: ...
@@ -191,6 +196,8 @@ class Api:
     limit_fields: tuple[str, ...]  # the names of the limit on output tokens, the usual one first
     limit_holder: str = ""  # the field that holds them, if they are not at the top
     history_field: str = "messages"
+    stop_field: str = "stop"  # beside the limit
+    without_ours: Callable[[Json], Json] = dict  # the request less whatever bears OUR_MARK
     cached_tokens: tuple[
         tuple[str, ...], ...
     ] = ()  # paths to counts that a gateway may leave out of the prompt's

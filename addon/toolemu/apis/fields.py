@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from toolemu.core import jsonio
 from toolemu.core.errors import bad_request
@@ -17,6 +17,7 @@ from toolemu.core.request import (
     PastResult,
     Prose,
     Tool,
+    ToolKind,
     merged_fields,
 )
 from toolemu.prompt.declarations import about_raw_input
@@ -122,16 +123,23 @@ class ToolCollector:
     def __init__(self) -> None:
         self.hosted: list[str] = []
         self.tools: dict[str, Tool] = {}
+        self.deferred: set[str] = set()
         self._declared: dict[str, Declared] = {}
+        self._withdrawn: dict[str, Tool] = {}
 
     def add_function(
-        self, spec: Json, param: str, schema_key: str = "parameters", namespace: str = ""
+        self,
+        spec: Json,
+        param: str,
+        schema_key: str = "parameters",
+        namespace: str = "",
+        kind: ToolKind = "function",
     ) -> None:
         schema = optional(spec.get(schema_key), dict, f"{param}.{schema_key}")
         if schema.get("type") not in (None, "object", "OBJECT", ["object"], ""):
             raise bad_request(f"{param}.{schema_key}", "expected a schema of type 'object'")
         optional(schema.get("properties"), dict, f"{param}.{schema_key}.properties")
-        self._add(spec, param, schema, namespace, "function")
+        self._add(spec, param, schema, namespace, kind)
 
     def add_custom(self, spec: Json, param: str, namespace: str = "") -> None:
         form = optional(spec.get("format"), dict, f"{param}.format")
@@ -141,9 +149,7 @@ class ToolCollector:
         schema = {"type": "object", "properties": {"input": text}, "required": ["input"]}
         self._add({**spec, "strict": True}, param, schema, namespace, "custom")
 
-    def _add(
-        self, spec: Json, param: str, schema: Json, namespace: str, kind: Literal["function", "custom"]
-    ) -> None:
+    def _add(self, spec: Json, param: str, schema: Json, namespace: str, kind: ToolKind) -> None:
         own_name = expect(spec.get("name"), str, f"{param}.name")
         name = qualified(namespace, own_name)
         if not own_name or not _NAME.fullmatch(name):
@@ -154,8 +160,29 @@ class ToolCollector:
         tool = Tool(name, description, schema, bool(spec.get("strict")))
         if self.tools.setdefault(name, tool) != tool:
             raise bad_request(f"{param}.name", f"two different tools are named {name!r}")
-        if namespace or kind == "custom":
+        if namespace or kind != "function":
             self._declared[name] = Declared(own_name, namespace, kind)
+
+    def update(self, later: "ToolCollector") -> None:
+        """Add tools that the history defines. Each replaces an earlier one of its name."""
+        for name in later.tools:
+            self._declared.pop(name, None)
+            self._withdrawn.pop(name, None)
+        self.tools |= later.tools
+        self._declared |= later._declared
+        self.hosted += later.hosted
+
+    def withdraw(self, name: str) -> None:
+        if name in self.tools:
+            self._withdrawn[name] = self.tools.pop(name)
+
+    def restore(self, name: str) -> None:
+        if name in self._withdrawn:
+            self.tools[name] = self._withdrawn.pop(name)
+
+    def names_in(self, namespace: str) -> list[str]:
+        """Withdrawn ones too."""
+        return [name for name, declared in self._declared.items() if declared.namespace == namespace]
 
     def choice(self, mode: Any, names: Sequence[Any] = (), param: str = "tool_choice") -> Choice:
         if mode not in ("auto", "none", "required"):
@@ -171,4 +198,5 @@ class ToolCollector:
 
     def fill(self, ask: Ask) -> Ask:
         ask.tools, ask.declared, ask.hosted = list(self.tools.values()), self._declared, self.hosted
+        ask.deferred = frozenset(self.deferred.difference(ask.choice.names))
         return ask

@@ -19,6 +19,7 @@ class ApiError(Exception):
         self.message = message
         self.param = param
         self.original = original  # the upstream's own error, for a client of the same API
+        self.reported_as: Json = {}  # the upstream's own code, type and param, for a client of any API
 
     @property
     def is_final(self) -> bool:
@@ -33,6 +34,15 @@ def bad_request(param: str, problem: str, code: str = "invalid_request") -> ApiE
 def untranslatable(param: str, what: str = "it") -> ApiError:
     message = f"'{param}': the upstream speaks only Chat Completions, which cannot carry {what}."
     return ApiError(400, "untranslatable", message, param=param)
+
+
+def response_not_found(response_id: object) -> ApiError:
+    message = f"Previous response with id {str(response_id)[:200]!r} not found."
+    return ApiError(400, "previous_response_not_found", message, param="previous_response_id")
+
+
+def item_not_found(item_id: object) -> ApiError:
+    return ApiError(404, "item_not_found", f"Item with id {str(item_id)[:200]!r} not found.", param="input")
 
 
 def bad_upstream(problem: str) -> ApiError:
@@ -57,6 +67,15 @@ def context_overflow(tokens: int, window: int) -> ApiError:
     return ApiError(400, CONTEXT_OVERFLOW, message)
 
 
+def reported_overflow(said: str) -> ApiError:
+    """The same, for an upstream that says so in words of its own."""
+    message = (
+        "prompt is too long: it exceeds the model's maximum context length. "
+        f"Please reduce the length of the messages. The upstream said: {said}"
+    )
+    return ApiError(400, CONTEXT_OVERFLOW, message)
+
+
 def reported(payload: Any, status: int | None = None) -> ApiError:
     """An error that the upstream wrote, in any of the envelopes that vendors use."""
     if isinstance(payload, list) and payload:
@@ -67,12 +86,16 @@ def reported(payload: Any, status: int | None = None) -> ApiError:
     details = inner if isinstance(inner, dict) else {}
     message = details.get("message") or details.get("status_msg") or details.get("detail") or inner
     code = details.get("code")
-    return ApiError(
+    error = ApiError(
         status or (code if isinstance(code, int) and 400 <= code < 600 else 502),
         "upstream_error",
         message if isinstance(message, str) else jsonio.dumps(message),
         original=payload if isinstance(payload, dict) and payload.get("error") else None,
     )
+    error.reported_as = {
+        name: details[name] for name in ("code", "type", "param") if isinstance(details.get(name), str)
+    }
+    return error
 
 
 def message_in(body: bytes) -> str:

@@ -70,7 +70,7 @@ class Retract:
 
 @dataclass(frozen=True, slots=True)
 class Stop:
-    """The model began to invent a result. Nothing after this counts."""
+    """The model began to invent a result, or wrote a stop string. Nothing after this counts."""
 
 
 type Parsed = Text | Reasoning | Call | Malformed | Retract | Stop | Doubt
@@ -89,6 +89,13 @@ class Passthrough:
 
     data: Json
     answers: bool = False  # whether a reply with nothing else is still an answer
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """Some of the words with which the model declines, for a client of another API."""
+
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +122,9 @@ class End:
     reason: str = "stop"
     cut: bool = False  # by a limit, a filter or a fault, and not by the model's own choice
     fields: Json = field(default_factory=dict)
+    stop_string: str = ""  # the client's, if the reply is known to have ended at one
 
 
-type Decoded = Text | Reasoning | Call | Malformed | Envelope | Passthrough | Branch | Pending | Usage | End
+type Decoded = (
+    Text | Reasoning | Call | Malformed | Envelope | Passthrough | Refusal | Branch | Pending | Usage | End
+)

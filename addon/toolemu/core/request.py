@@ -86,13 +86,16 @@ class JsonFormat:
     description: str = ""
 
 
+type ToolKind = Literal["function", "custom", "tool_search"]  # a custom tool takes raw text
+
+
 @dataclass(frozen=True, slots=True)
 class Declared:
     """A tool as the client knows it, where that differs from how the model is told of it."""
 
     name: str
     namespace: str = ""
-    kind: Literal["function", "custom"] = "function"  # a custom tool takes raw text
+    kind: ToolKind = "function"
 
 
 @dataclass(slots=True)
@@ -106,6 +109,7 @@ class Ask:
     deferred: frozenset[str] = frozenset()  # tools that the history introduces, and not the system message
     hosted: list[str] = field(default_factory=list)  # types of the tools that only a vendor can run
     prefilled: bool = False  # the last turn is the assistant's, for the model to continue
+    stop: tuple[str, ...] = ()  # the client's stop strings, when it is for us to look for them
 
     @property
     def can_call(self) -> bool:

@@ -11,7 +11,7 @@ from toolemu import wire
 from toolemu.apis.base import new_id
 from toolemu.apis.fold import FoldedChoice, FoldedReply
 from toolemu.apis.stream import ReplyReader
-from toolemu.core.errors import CONTEXT_OVERFLOW, ApiError
+from toolemu.core.errors import ApiError
 from toolemu.core.events import (
     Branch,
     Call,
@@ -21,6 +21,7 @@ from toolemu.core.events import (
     Malformed,
     Passthrough,
     Reasoning,
+    Refusal,
     Text,
     Usage,
 )
@@ -33,6 +34,7 @@ from toolemu.exchange.outgoing import Outgoing
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import Route
 from toolemu.exchange.sending import accepted, send
+from toolemu.exchange.stored_responses import keep_reply
 from toolemu.exchange.usage import UsageTotals
 from toolemu.policy.draft import Draft
 from toolemu.policy.review import Reask, Review, Settled
@@ -53,7 +55,8 @@ class Conversation:
         self._outgoing = Outgoing(route, ask)
         self._streaming = route.client.streams(route.body)
         self._holds_all = holds_all
-        self._encoder = route.client.encoder(ask, route.body, self._streaming, int(link.wall_time))
+        as_sent = route.incoming.as_sent or route.body
+        self._encoder = route.client.encoder(ask, as_sent, self._streaming, int(link.wall_time))
         self._usage = UsageTotals(route, link.outcome)
         self._headers: wire.Headers = ()
         self._reviews: dict[int, Review] = {}  # by choice
@@ -73,16 +76,6 @@ class Conversation:
         return FoldedReply([FoldedChoice(draft.prose, was_cut=draft.was_cut)], self._usage.of_last_attempt)
 
     def converse(self) -> Step[None]:
-        try:
-            yield from self._attempts()
-        except ApiError as error:
-            if error.code == CONTEXT_OVERFLOW and self._streaming and self._route.client.overflows_in_stream:
-                self._begin_stream()
-                self._encoder.start()
-                self._link.flush()
-            raise
-
-    def _attempts(self) -> Step[None]:
         link = self._link
         follow_up: list[Turn] = []
         yield from self._attempt(follow_up)
@@ -192,6 +185,9 @@ class Conversation:
                 self._draft.has_other_answer |= event.answers
                 if event.answers or not self._correcting:
                     self._encoder.passthrough(event)
+            case Refusal():
+                self._draft.has_other_answer = True
+                self._encoder.refusal(event.text)
             case Envelope():
                 self._encoder.envelope(event.fields)
                 self._encoder.start()
@@ -240,6 +236,7 @@ class Conversation:
         if self._mode == "emulate" and self._ask.can_call:
             note_round_trip(link, self._route, self._drafts[0], choices[0])
         encoder.close(self._usage.usage())
+        keep_reply(link, self._route, encoder)
         if self._streaming:
             link.end_stream()
         else:

@@ -4,30 +4,55 @@
     native     is relayed, or only translated. A learnt verdict is checked against the reply
     emulate    is a Conversation, as is repair
 
+Before that, a request gets its stored history and its API's own shape.
+
 An error gets one second thought before the client sees it: the route may be missing, or a native
 endpoint may have begun to refuse tools.
 """
 
 from toolemu import wire
+from toolemu.apis import CHAT, foreign_shapes
 from toolemu.core.errors import ApiError
 from toolemu.core.request import PastCall, PastResult
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.modes import serve_as
 from toolemu.exchange.native import serve_on_trust, try_natively
+from toolemu.exchange.overflow import raise_if_overflow
 from toolemu.exchange.pace import gives_up_at_limit
 from toolemu.exchange.probe import find_route, needs_probe, probe
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import ROUTING_FIELDS, Route, is_native_vendor
 from toolemu.exchange.route_search import other_routes
 from toolemu.exchange.sending import is_untouchable
+from toolemu.exchange.stored_responses import with_history
 from toolemu.exchange.token_count import count_tokens
 
 
 def serve(link: Link, route: Route) -> Step[None]:
     if route.incoming.only_counts:
         return (yield from count_tokens(link, route))
-    user_agent = wire.header(route.request.headers, b"user-agent")
-    link.pace.waits_for_client = gives_up_at_limit(user_agent) and not is_untouchable(route)
+    route = with_history(link, route)
+    if not is_untouchable(route):
+        route = _in_own_shape(route)
+        link.pace.waits_for_client = gives_up_at_limit(wire.header(route.request.headers, b"user-agent"))
+    try:
+        yield from _serve_on_any_route(link, route)
+    except (ApiError, RejectedError) as failure:
+        if not is_untouchable(Route.of(route.incoming, link)):  # it may be translated by now
+            raise_if_overflow(link, route, failure)
+        raise
+
+
+def _in_own_shape(route: Route) -> Route:
+    if route.client is not CHAT:
+        return route
+    if route.profile.mode == "native" and not foreign_shapes.may_be_foreign(route.request.body):
+        return route
+    body = foreign_shapes.as_chat(route.body) if CHAT.recognises(route.body) else route.body
+    return route if body == route.body else route.rewritten(body)
+
+
+def _serve_on_any_route(link: Link, route: Route) -> Step[None]:
     try:
         yield from _serve_on(link, route)
     except RejectedError as rejected:

@@ -1,4 +1,6 @@
-"""What has been learnt about endpoints. No other state outlives a request; it is bounded, and expires.
+"""What has been learnt about endpoints. It is bounded, and expires.
+
+No other state outlives a request but the stored Responses, which ride along here and are never saved.
 
 A lesson is named after the field of `Profile` that it sets. The others are each a `Fact`.
 """
@@ -10,6 +12,7 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 from toolemu import wire
+from toolemu.exchange.item_store import ItemStore
 
 MAX_ENTRIES = 4096
 _FIRST_BACK_OFF_SECONDS = 60
@@ -51,6 +54,7 @@ class Knowledge:
         self.probes: dict[Key, float] = {}  # those in flight, with their deadlines
         self.suspects: set[Key] = set()  # endpoints that were native, and then seemed to drop tools
         self.has_met_native = False
+        self.items = ItemStore()
         self._entries: dict[Key, dict[str, Lesson]] = {}
         self._changed: set[Key] = set()
         self._back_offs: Counter[Key] = Counter()

@@ -9,6 +9,8 @@ from toolemu.exchange.limits import ask_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.relay import Relay, Trust
 from toolemu.exchange.route import Route
+from toolemu.exchange.stop_strings import take_over_stop_strings
+from toolemu.exchange.stored_responses import refuse_upstream_state
 from toolemu.policy.loop_guard import rounds_since_user
 
 
@@ -22,6 +24,8 @@ def serve_as(link: Link, route: Route) -> Step[None]:
     ask = ask_for(link, route)
     if mode == "refuse":
         return (yield from serve_as(link, route.in_mode("native")))
+    if mode == "emulate" and ask.can_call:
+        route, ask = take_over_stop_strings(route, ask)
     conversation = Conversation(link, route, ask)
     yield from conversation.converse()
     return conversation.deliver()
@@ -36,8 +40,19 @@ def ask_for(link: Link, route: Route) -> Ask:
     if mode == "refuse" and (ask.tools or ask.hosted):
         message = f"The model {route.model!r} does not support tools (toolemu_models)."
         raise ApiError(400, "tools_unsupported", message, param="tools")
+    if mode != "refuse" or route.translated:
+        refuse_upstream_state(route)
     if ask.hosted and (mode == "emulate" or route.translated):
-        link.log(f"left out hosted tools: {', '.join(sorted({repr(kind[:40]) for kind in ask.hosted}))}")
+        _leave_out_hosted(link, ask)
     if mode == "emulate" and 0 < link.settings.max_rounds <= len(rounds_since_user(ask.turns)):
         return replace(ask, choice=Choice("none"))
     return ask
+
+
+def _leave_out_hosted(link: Link, ask: Ask) -> None:
+    """With no other tool, the client would take the model's memory for what the hosted one found."""
+    kinds = ", ".join(sorted({repr(kind[:40]) for kind in ask.hosted}))
+    if not ask.tools and ask.choice.mode != "none":
+        message = f"The request's only tools are hosted ones ({kinds}), which this upstream cannot run."
+        raise ApiError(400, "tools_unsupported", message, param="tools")
+    link.log(f"left out hosted tools: {kinds}")

@@ -72,12 +72,16 @@ class RejectedError(Exception):
 
     @property
     def is_overflow(self) -> bool:
-        return bool(_OVERFLOW.search(self.text))
+        return says_overflow(self.text)
 
     @property
     def refuses_tools(self) -> bool:
         message = self.error.message
         return bool(_REFUSES_TOOLS.search(message)) and not _REFUSES_A_MIX.search(message)
+
+
+def says_overflow(text: str) -> bool:
+    return bool(_OVERFLOW.search(text))
 
 
 def is_about_access(status: int) -> bool:

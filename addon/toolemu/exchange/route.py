@@ -1,5 +1,6 @@
 """A client's request, with the profile that says where it goes and in what form."""
 
+import copy
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 from toolemu import wire
 from toolemu.apis import CHAT, COUNT_TOKENS
-from toolemu.apis.base import Api
+from toolemu.apis.base import OUR_MARK, Api
 from toolemu.apis.chat.as_upstream import BridgeDecoder
 from toolemu.apis.stream import ReplyReader
 from toolemu.core import jsonio
@@ -45,6 +46,7 @@ class Incoming:
         self.model = model
         self.base_path = request.path.removesuffix(COUNT_TOKENS).removesuffix(api.suffix)
         self._body = body
+        self.as_sent: Json | None = None  # the client's own body, if this one is rewritten
 
     @property
     def body(self) -> Json:
@@ -55,6 +57,24 @@ class Incoming:
     @cached_property
     def needs_emulation(self) -> bool:
         return self.api.recognises(self.body) and self.api.needs_emulation(self.body)
+
+    @property
+    def may_hold_ours(self) -> bool:
+        """A glance for an id or a signature that we made up."""
+        return OUR_MARK.encode() in self.request.body or bool(wire.content_encoding(self.request.headers))
+
+    def rewritten(self, body: Json) -> "Incoming":
+        content = jsonio.encode(body)
+        headers = (
+            *wire.headers_without(self.request.headers, wire.BODY_HEADERS),
+            (b"content-type", b"application/json"),
+            (b"content-length", b"%d" % len(content)),
+        )
+        other = copy.copy(self)
+        other.request, other._body = replace(self.request, headers=headers, body=content), body
+        other.as_sent = self.as_sent or self.body
+        vars(other).pop("needs_emulation", None)
+        return other
 
     @property
     def only_counts(self) -> bool:
@@ -95,6 +115,10 @@ class Route:
     def trying(self, **fields: Any) -> "Route":
         changes = {name: value for name, value in fields.items() if name not in self.chosen}
         return replace(self, profile=self.profile.model_copy(update=changes)) if changes else self
+
+    def rewritten(self, body: Json) -> "Route":
+        """As if the client had sent this body."""
+        return replace(self, incoming=self.incoming.rewritten(body))
 
     def in_mode(self, mode: str) -> "Route":
         """Unlike `trying`, this also overrides the user's mode, as for a request that has no tools."""
@@ -149,6 +173,8 @@ class Route:
 
     def own_request(self) -> Request:
         """The client's request with its tools: byte for byte, unless the profile changes something in it."""
+        if self.incoming.may_hold_ours and (body := self.client.without_ours(self.body)) != self.body:
+            return self.rewritten(body).own_request()
         if needs_adapting(self.profile) and adapted(self.body, self.client, self.profile) != self.body:
             return self.build_request(self.body, first=True, counting=self.incoming.only_counts)
         if self.profile.base_path == "keep":

@@ -26,6 +26,7 @@ from toolemu.parse import Parser
 from toolemu.policy.characters import Unescaper, WholeCharacters
 from toolemu.policy.json_mode import Unfence
 from toolemu.policy.loop_guard import identity
+from toolemu.policy.stop_strings import StopStrings
 from toolemu.profile import Profile
 
 MAX_CALLS = 10_000
@@ -45,6 +46,7 @@ class Draft:
         self._tag = profile.tag
         self._is_live = live
         self._parser = Parser(ask.tools, ask.choice, tag=profile.tag) if parsing else None
+        self._stops = StopStrings(ask.stop)
         self._unfence = Unfence() if ask.json and parsing else None
         self._unescaper = Unescaper() if profile.unescape and parsing else None
         self._text_characters = WholeCharacters()
@@ -100,7 +102,7 @@ class Draft:
 
     def _read(self, text: str) -> list[Text | Reasoning]:
         self._written.append(text)
-        return self._take(self._parser.feed(text) if self._parser else [Text(text)])
+        return self._take(self._stops.feed(self._parser.feed(text)) if self._parser else [Text(text)])
 
     def think(self, event: Reasoning) -> Reasoning:
         self.has_reasoning = True
@@ -114,7 +116,9 @@ class Draft:
         rest = (self._unescaper.finish() if self._unescaper else "") + self._text_characters.finish()
         ready = self._read(rest) if rest else []
         if self._parser:
-            ready += self._take(self._parser.finish())
+            ready += self._take(self._stops.feed(self._parser.finish()) + self._stops.finish())
+            if self._stops.found:
+                self.end = End(stop_string=self._stops.found)
             self._weigh_thoughts()
         if self._unfence and (rest := self._unfence.finish()):
             self._unfence = None

@@ -9,6 +9,10 @@ def introduction(tool: Tool) -> str:
     return f"You can now call this function:\n{signature(tool)}"
 
 
+def search_result(found: list[Tool]) -> str:
+    return "\n".join(map(introduction, found)) or "No function was found."
+
+
 def about_raw_input(syntax: str, grammar: str) -> str:
     """The description of a custom tool's one parameter."""
     about = "The raw text for the tool."

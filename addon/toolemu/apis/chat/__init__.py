@@ -8,7 +8,7 @@ from toolemu.apis.chat.encoder import ChatEncoder, error_body
 CHAT = Api(
     name="chat",
     suffix="/chat/completions",
-    recognises=lambda body: isinstance(body.get("messages"), list),
+    recognises=request.recognises,
     needs_emulation=request.needs_emulation,
     read=request.read,
     write=request.write,

@@ -2,13 +2,13 @@
 
 from toolemu.apis.base import count_in
 from toolemu.apis.chat.decoder import FAILED, FILTERED, TOO_LONG, ChatDecoder
-from toolemu.apis.chat.request import write_message, write_tool
+from toolemu.apis.chat.request import fits_strict_mode, write_message, write_tool
 from toolemu.core import errors, jsonio
-from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pending, Text
+from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pending, Refusal
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Part, PastCall, PastResult, Turn
+from toolemu.core.request import Ask, Part, PastCall, PastResult, Prose, Turn
 from toolemu.core.tags import DEFAULT_TAG
-from toolemu.prompt.history import alternating, in_call_order, native_result_text
+from toolemu.prompt.history import alternating, in_call_order, native_result_text, render_result
 
 
 def chat_options(options: Json, ask: Ask) -> Json:
@@ -17,7 +17,8 @@ def chat_options(options: Json, ask: Ask) -> Json:
     if options.get("stream"):
         options["stream_options"] = {"include_usage": True}
     if ask.json and ask.json.schema:
-        details = {"name": "response", "schema": ask.json.schema, "strict": ask.json.strict}
+        is_strict = ask.json.strict and fits_strict_mode(ask.json.schema)
+        details = {"name": "response", "schema": ask.json.schema, "strict": is_strict}
         options["response_format"] = {"type": "json_schema", "json_schema": details}
     elif ask.json:
         options["response_format"] = {"type": "json_object"}
@@ -26,7 +27,7 @@ def chat_options(options: Json, ask: Ask) -> Json:
 
 def with_native_tools(options: Json, ask: Ask) -> Json:
     turns = alternating(in_call_order(ask.turns, DEFAULT_TAG))
-    body = {**options, "messages": [message for turn in turns for message in _messages(turn)]}
+    body = {**options, "messages": [message for turn in turns for message in messages_of(turn)]}
     if not ask.tools:
         return body
     names = ask.choice.names
@@ -41,12 +42,14 @@ def with_native_tools(options: Json, ask: Ask) -> Json:
     return body
 
 
-def _messages(turn: Turn) -> list[Json]:
+def messages_of(turn: Turn) -> list[Json]:
     messages: list[Json] = []
     calls: list[Json] = []
     rest: list[Part] = []
     for part in turn.parts:
-        if isinstance(part, PastResult):
+        if isinstance(part, PastResult) and not part.call_id:  # it answers no call, as a tool message must
+            rest += [Prose(render_result(part, DEFAULT_TAG)), *part.media]
+        elif isinstance(part, PastResult):
             text = native_result_text(part)
             messages.append({"role": "tool", "tool_call_id": part.call_id, "content": text})
             rest += part.media  # a tool message holds only text
@@ -59,13 +62,18 @@ def _messages(turn: Turn) -> list[Json]:
         message = write_message(Turn(turn.role, rest, turn.fields))
         messages.append({**message, "content": message["content"] or None, "tool_calls": calls})
     elif rest:
-        messages.append(write_message(Turn(turn.role, rest)))
+        messages.append(write_message(Turn(turn.role, rest, turn.fields)))
     return messages
 
 
 def cached_tokens(usage: Json) -> int:
     cached = count_in(usage, "prompt_tokens_details", "cached_tokens")
-    return cached or count_in(usage, "prompt_cache_hit_tokens")
+    return cached or count_in(usage, "prompt_cache_hit_tokens") or count_in(usage, "cache_read_input_tokens")
+
+
+def cache_write_tokens(usage: Json) -> int:
+    written = count_in(usage, "prompt_tokens_details", "cache_write_tokens")
+    return written or count_in(usage, "cache_creation_input_tokens")
 
 
 class BridgeDecoder(ChatDecoder):
@@ -84,13 +92,16 @@ def _neutral(event: Decoded) -> Decoded:
             return Envelope(jsonio.only(event.fields, "model"))
         case Passthrough():
             refusal = event.data["delta"].get("refusal")
-            return Text(str(refusal)) if refusal else Pending()
+            return Refusal(str(refusal)) if refusal else Pending()
         case Call():
             return Call(event.name, event.arguments, event.dialect, raw=event.raw, id=event.id)
         case End() if event.reason in FAILED:
             raise errors.bad_upstream(f"its reply ended with the reason {event.reason!r}")
         case End() if event.reason in TOO_LONG:
             return End("length", cut=True)
+        case End() if event.reason in FILTERED:
+            return End("content_filter", cut=True)
         case End():
-            return End("content_filter", cut=True) if event.reason in FILTERED else End()
+            matched = event.fields.get("stop_reason") or event.fields.get("matched_stop")  # vLLM, SGLang
+            return End(stop_string=matched if isinstance(matched, str) else "")
     return event

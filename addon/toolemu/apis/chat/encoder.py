@@ -22,7 +22,8 @@ def error_body(error: ApiError) -> Json:
     if error.original and isinstance(error.original["error"], dict):
         return error.original
     kind = "invalid_request_error" if error.status < 500 else "server_error"
-    return {"error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}}
+    details = {"message": error.message, "type": kind, "param": error.param, "code": error.code}
+    return {"error": details | error.reported_as}
 
 
 class ChatEncoder(Encoder):

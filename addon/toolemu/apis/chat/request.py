@@ -21,7 +21,6 @@ from toolemu.core.rounds import link_results
 
 # Vendors refuse any of these once `tools` is gone.
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "tool_stream")
-_HOSTED = ("web_search", "browser_search", "retrieval", "code_interpreter", "builtin_", "mcp", "openrouter:")
 # Options that decide whether, or by which back end, a request is served at all.
 _VENDOR_OPTIONS = (
     "enable_thinking",
@@ -32,6 +31,11 @@ _VENDOR_OPTIONS = (
     "reasoning_effort",
     "service_tier",
 )
+
+
+def recognises(body: Json) -> bool:
+    """`input` is for apis/foreign_shapes.py to turn into messages."""
+    return isinstance(body.get("messages"), list) or isinstance(body.get("input"), str | list)
 
 
 def needs_emulation(body: Json) -> bool:
@@ -48,7 +52,7 @@ def has_tool_history(body: Json) -> bool:
         message.get("role") in ("tool", "function")
         or message.get("tool_calls")
         or message.get("function_call")
-        for message in body["messages"]
+        for message in body.get("messages") or ()
         if isinstance(message, dict)
     )
 
@@ -59,7 +63,9 @@ def is_legacy(body: Json) -> bool:
 
 def read(body: Json) -> Ask:
     calls = Calls()
-    ask = Ask([_read_turn(message, param, calls) for message, param in objects(body["messages"], "messages")])
+    ask = Ask(
+        [_read_turn(message, param, calls) for message, param in objects(body.get("messages"), "messages")]
+    )
     link_results(ask.turns)
     collector = read_tools(body)
     param = "function_call" if is_legacy(body) else "tool_choice"
@@ -80,7 +86,7 @@ def read_tools(body: Json) -> ToolCollector:
             collector.add_function(expect(tool.get(kind), dict, f"{param}.function"), f"{param}.function")
         elif kind == "custom":
             collector.add_custom(expect(tool.get(kind), dict, f"{param}.custom"), f"{param}.custom")
-        elif str(kind).startswith(_HOSTED):
+        elif isinstance(kind, str) and not _is_mistyped_function(tool):
             collector.hosted.append(kind)
         else:
             raise bad_request(f"{param}.type", "expected 'function' or 'custom'")
@@ -89,9 +95,15 @@ def read_tools(body: Json) -> ToolCollector:
     return collector
 
 
+def _is_mistyped_function(tool: Json) -> bool:
+    """Any other unknown type is hosted. Moonshot's hosted `builtin_function` has a `function` too."""
+    return tool["type"] != "builtin_function" and "function" in tool
+
+
 def _read_choice(choice: Any, collector: ToolCollector, param: str) -> Choice:
     if not isinstance(choice, dict):
-        return collector.choice("auto" if choice is None else choice, param=param)
+        mode = "required" if choice == "any" else choice  # Mistral's word
+        return collector.choice("auto" if mode is None else mode, param=param)
     if choice.get("type") != "allowed_tools":
         return collector.choice("required", [_chosen_name(choice, param)], param)
     param += ".allowed_tools"
@@ -139,10 +151,25 @@ def write_message(turn: Turn) -> Json:
 
 def write_tool(tool: Tool) -> Json:
     schema = tool.schema or {"type": "object", "properties": {}}
-    return {
-        "type": "function",
-        "function": {"name": tool.name, "description": tool.description, "parameters": schema},
-    }
+    function: Json = {"name": tool.name, "description": tool.description, "parameters": schema}
+    if tool.strict and fits_strict_mode(schema):
+        function["strict"] = True
+    return {"type": "function", "function": function}
+
+
+def fits_strict_mode(schema: Any) -> bool:
+    """OpenAI's refuses an object that is open or has an optional property. Anthropic's does not."""
+    if isinstance(schema, list):
+        return all(map(fits_strict_mode, schema))
+    if not isinstance(schema, dict):
+        return True
+    properties, required = schema.get("properties"), schema.get("required")
+    if isinstance(properties, dict):
+        needed = set(map(str, required)) if isinstance(required, list) else set()
+        if schema.get("additionalProperties") is not False or not needed.issuperset(properties):
+            return False
+        schema = {**schema, "properties": list(properties.values())}  # one may be named "properties"
+    return all(map(fits_strict_mode, schema.values()))
 
 
 def drop_json_format(body: Json) -> Json:

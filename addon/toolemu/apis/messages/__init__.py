@@ -18,5 +18,7 @@ MESSAGES = Api(
     prompt_tokens=("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
     completion_tokens="output_tokens",
     limit_fields=("max_tokens",),
+    stop_field="stop_sequences",
+    without_ours=request.without_ours,
     translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
 )

@@ -32,7 +32,8 @@ def error_body(error: ApiError) -> Json:
         return error.original
     kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
     details = {"details": {"error_code": error.code}} if error.code == THREADS_UNSUPPORTED else {}
-    return {"type": "error", "error": {"type": kind, "message": error.message, "code": error.code, **details}}
+    code = error.reported_as.get("code", error.code)
+    return {"type": "error", "error": {"type": kind, "message": error.message, "code": code, **details}}
 
 
 class MessagesEncoder(Encoder):
@@ -44,6 +45,7 @@ class MessagesEncoder(Encoder):
         self._open = ""  # "text", "thinking", "tool_use", "passed" for an upstream's own block, or none
         self._text_fields: Json = {}
         self._ending: Json = {}
+        self._has_refused = False
 
     def envelope(self, fields: Json) -> None:
         self._envelope = fields
@@ -68,6 +70,10 @@ class MessagesEncoder(Encoder):
     def text(self, text: str) -> None:
         self._open_text()
         self._delta({"type": "text_delta", "text": text})
+
+    def refusal(self, text: str) -> None:
+        self._has_refused = True
+        self.text(text)
 
     def _open_text(self) -> None:
         if self._open != "text":
@@ -108,7 +114,14 @@ class MessagesEncoder(Encoder):
                 self._delta({"type": "input_json_delta", "partial_json": fragment})
         self._finish_block()
         delta = {"stop_sequence": None, **end.fields.get("delta", {})}
-        delta["stop_reason"] = "tool_use" if calls and not end.cut else _REASONS.get(end.reason, end.reason)
+        if calls and not end.cut:
+            delta["stop_reason"] = "tool_use"
+        elif self._has_refused:
+            delta["stop_reason"] = "refusal"
+        elif end.stop_string and end.stop_string in (self._request.get("stop_sequences") or ()):
+            delta |= {"stop_reason": "stop_sequence", "stop_sequence": end.stop_string}
+        else:
+            delta["stop_reason"] = _REASONS.get(end.reason, end.reason)
         self._ending = {**end.fields, "type": "message_delta", "delta": delta}
 
     def close(self, usage: Json) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from toolemu.apis.base import OUR_MARK
 from toolemu.apis.fields import (
     Calls,
     ToolCollector,
@@ -22,7 +23,7 @@ from toolemu.core.rounds import link_results
 from toolemu.prompt.declarations import introduction
 from toolemu.prompt.notes import CANARY_SYSTEM
 
-OUR_SIGNATURE = "toolemu"  # on thinking blocks that we made, which no upstream could verify
+OUR_SIGNATURE = OUR_MARK  # on thinking blocks that we made, which no upstream could verify
 THREADS_UNSUPPORTED = "thread_unsupported_request"  # makes the SDK send its tools and history each turn
 _MODES = {"auto": "auto", "any": "required", "tool": "required", "none": "none"}
 
@@ -45,19 +46,13 @@ def read(body: Json) -> Ask:
     if body.get("thread"):
         advice = "Server-side threads cannot be used with emulated tools. Send the whole history."
         raise ApiError(400, THREADS_UNSUPPORTED, advice, param="thread")
-    collector, deferred = ToolCollector(), set()
+    collector = ToolCollector()
     for tool, param in objects(body.get("tools"), "tools"):
-        if tool.get("type") not in (None, "custom"):
-            collector.hosted.append(str(tool["type"]))
-            continue
-        collector.add_function(tool, param, "input_schema")
-        if tool.get("defer_loading"):
-            deferred.add(tool["name"])
+        _read_tool(tool, param, collector)
     ask, calls = Ask([Turn("system", read_content(body.get("system"), "system"))]), Calls()
     for message, param in objects(body["messages"], "messages"):
-        role = expect(message.get("role"), str, f"{param}.role")
-        parts = _read_blocks(message.get("content"), f"{param}.content", calls, collector)
-        ask.turns.append(Turn(role, parts, jsonio.without(message, "role", "content")))
+        ask.turns.append(read_turn(message, param, calls, collector))
+    ask.turns = _with_plain_system_turns(ask.turns)
     link_results(ask.turns)
     last = ask.turns[-1]
     ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
@@ -65,12 +60,37 @@ def read(body: Json) -> Ask:
     ask.choice = _read_choice(choice, body, collector)
     ask.parallel = not choice.get("disable_parallel_tool_use")
     # A hosted search tool is left out, and the model could never find the deferred tools without it.
-    if not any(kind.startswith("tool_search") for kind in collector.hosted):
-        ask.deferred = frozenset(deferred.difference(ask.choice.names))
+    if any(kind.startswith("tool_search") for kind in collector.hosted):
+        collector.deferred.clear()
     config = optional(body.get("output_config"), dict, "output_config")
     wanted = optional(config.get("format") or body.get("output_format"), dict, "output_config.format")
     ask.json = read_json_format(wanted.get("type"), {**wanted, "strict": True}, "output_config.format")
     return collector.fill(ask)
+
+
+def _read_tool(tool: Json, param: str, collector: ToolCollector) -> None:
+    if tool.get("type") not in (None, "custom"):
+        collector.hosted.append(str(tool["type"]))
+        return
+    collector.add_function(tool, param, "input_schema")
+    if tool.get("defer_loading"):
+        collector.deferred.add(tool["name"])
+
+
+def read_turn(message: Json, param: str, calls: Calls, collector: ToolCollector) -> Turn:
+    role = expect(message.get("role"), str, f"{param}.role")
+    parts = _read_blocks(message.get("content"), f"{param}.content", calls, collector)
+    return Turn(role, parts, jsonio.without(message, "role", "content"))
+
+
+def _with_plain_system_turns(turns: list[Turn]) -> list[Turn]:
+    """A later system message becomes user text, where its own fields are refused. So `clear_at` acts here."""
+    last_user = max((position for position, turn in enumerate(turns) if turn.role == "user"), default=0)
+    return [
+        Turn(turn.role, turn.parts) if turn.role == "system" else turn
+        for position, turn in enumerate(turns)
+        if position >= last_user or turn.fields.get("clear_at") != "next_user_message"
+    ]
 
 
 def _read_choice(choice: Json, body: Json, collector: ToolCollector) -> Choice:
@@ -104,6 +124,9 @@ def _read_blocks(content: Any, param: str, calls: Calls, collector: ToolCollecto
                 name = str(block.get("tool_name"))
                 parts.append(Prose(introduction(collector.tools.get(name) or Tool(name))))
                 continue
+            case "tool_addition" | "tool_removal":
+                parts += _change_tools(block, block_param, collector)
+                continue
             case _:
                 parts.append(read_part(block, block_param))
                 continue
@@ -112,21 +135,52 @@ def _read_blocks(content: Any, param: str, calls: Calls, collector: ToolCollecto
     return parts
 
 
+def _change_tools(block: Json, param: str, collector: ToolCollector) -> list[Part]:
+    """Apply a `tool_addition` or a `tool_removal`, and return what the model is told of it."""
+    param += ".tool"
+    named = expect(block.get("tool"), dict, param)
+    if named.get("type") == "tool_definition":
+        named, added = expect(named.get("definition"), dict, f"{param}.definition"), ToolCollector()
+        _read_tool(named, f"{param}.definition", added)
+        collector.deferred.update(name for name in added.tools if name not in collector.tools)
+        collector.update(added)
+    elif named.get("type") != "tool_reference":  # it names a tool on a hosted MCP server
+        return []
+    name = str(named.get("name"))
+    if block["type"] == "tool_removal":
+        collector.withdraw(name)
+        return []
+    collector.restore(name)
+    return [Prose(introduction(collector.tools[name]))] if name in collector.tools else []
+
+
 def write(body: Json, turns: list[Turn]) -> Json:
     written = jsonio.without(body, "tools", "tool_choice", "mcp_servers", "system")
     written["messages"] = []
     for turn in turns:
-        parts = [
-            part
-            for part in turn.parts
-            if not isinstance(part, dict) or part.get("signature") != OUR_SIGNATURE
-        ]
-        content = write_content(parts, "text")
+        content = write_content([part for part in turn.parts if not _is_ours(part)], "text")
         if turn.role == "system":
             written["system"] = content
         elif content:
             written["messages"].append({"role": turn.role, "content": content, **turn.fields})
     return written
+
+
+def _is_ours(block: object) -> bool:
+    return isinstance(block, dict) and block.get("signature") == OUR_SIGNATURE
+
+
+def without_ours(body: Json) -> Json:
+    if not isinstance(body.get("messages"), list):
+        return body
+    messages = []
+    for message in body["messages"]:
+        blocks = message.get("content") if isinstance(message, dict) else None
+        if not (isinstance(blocks, list) and any(map(_is_ours, blocks))):
+            messages.append(message)
+        elif others := [block for block in blocks if not _is_ours(block)]:
+            messages.append({**message, "content": others})
+    return {**body, "messages": messages}
 
 
 def drop_json_format(body: Json) -> Json:

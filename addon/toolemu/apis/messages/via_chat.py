@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.as_upstream import cached_tokens
+from toolemu.apis.chat.as_upstream import cache_write_tokens, cached_tokens
 from toolemu.apis.fields import optional
 from toolemu.core import jsonio
 from toolemu.core.errors import untranslatable
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
+
+# Claude Code's first system block. It differs by session, and so would spoil any other vendor's cache.
+_BILLING_LINE = "x-anthropic-billing-header:"
 
 
 def options(body: Json) -> Json:
@@ -21,10 +24,16 @@ def turns(body: Json, ask: Ask) -> list[Turn]:
         raise untranslatable("container")
     if ask.prefilled:
         raise untranslatable("messages", "a last assistant turn for the model to continue")
-    return [_turn(turn) for turn in ask.turns]
+    system, *others = ask.turns
+    parts = [part for part in system.parts if not _is_billing_line(part)]
+    return [chat_turn(turn) for turn in (Turn(system.role, parts), *others)]
 
 
-def _turn(turn: Turn) -> Turn:
+def _is_billing_line(part: Part) -> bool:
+    return isinstance(part, Prose) and part.text.startswith(_BILLING_LINE) and "\n" not in part.text.strip()
+
+
+def chat_turn(turn: Turn) -> Turn:
     parts: list[Part] = []
     thoughts = []
     for part in turn.parts:
@@ -45,6 +54,8 @@ def _media(block: Json) -> Json:
     source = block["source"] if isinstance(block.get("source"), dict) else {}
     data_url = f"data:{source.get('media_type')};base64,{source.get('data')}"
     match kind, source.get("type"):
+        case "image_url", _:  # Chat's own, in a request that mixes the shapes
+            return block
         case "image", "base64":
             return {"type": "image_url", "image_url": {"url": data_url}}
         case "image", "url":
@@ -61,10 +72,10 @@ def _media(block: Json) -> Json:
 
 
 def usage(chat: Json) -> Json:
-    cached = cached_tokens(chat)
+    cached, written = cached_tokens(chat), cache_write_tokens(chat)
     return {
-        "input_tokens": max(count_in(chat, "prompt_tokens") - cached, 0),
-        "cache_creation_input_tokens": 0,
+        "input_tokens": max(count_in(chat, "prompt_tokens") - cached - written, 0),
+        "cache_creation_input_tokens": written,
         "cache_read_input_tokens": cached,
         "output_tokens": count_in(chat, "completion_tokens"),
     }

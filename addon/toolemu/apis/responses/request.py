@@ -8,129 +8,139 @@ from toolemu.apis.fields import (
     expect,
     objects,
     optional,
-    qualified,
     read_content,
     read_json_format,
     read_result,
     write_content,
     write_parts,
 )
+from toolemu.apis.responses import tools
+from toolemu.apis.responses.ids import as_input, is_our_reasoning
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
+from toolemu.core.request import Ask, PastResult, Prose, Tool, Turn
 from toolemu.core.rounds import link_results
-from toolemu.prompt.declarations import within_namespace
+from toolemu.prompt.declarations import search_result
 
 ITEM = "item"  # the role of a turn that is no message, and passes as it is
-STORED_SYSTEM = "stored system"  # the role of a system message that passes as it is
-OUR_REASONING = "rs_toolemu_"  # starts the id of a reasoning item that we made, which no upstream knows
 CALL_ITEMS = ("function_call", "custom_tool_call")
 _RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
-_TOOL_ITEMS = (*CALL_ITEMS, *_RESULT_ITEMS, "additional_tools")
+_SEARCH_ITEMS = ("tool_search_call", "tool_search_output")
+_TOOL_ITEMS = (*CALL_ITEMS, *_RESULT_ITEMS, *_SEARCH_ITEMS, "additional_tools")
+
+
+def recognises(body: Json) -> bool:
+    if body.get("input") is None:
+        return any(body.get(name) for name in ("previous_response_id", "conversation", "prompt"))
+    return isinstance(body["input"], str | list)
+
+
+def items_of(body: Json) -> list[Any]:
+    given = body.get("input")
+    return [{"role": "user", "content": given}] if isinstance(given, str) else optional(given, list, "input")
+
+
+def is_stored(body: Json) -> bool:
+    return body.get("store") is not False
 
 
 def needs_emulation(body: Json) -> bool:
-    text = body.get("text")
+    return bool(body.get("tools")) or _wants_json(body) or any(map(_item_needs_emulation, items_of(body)))
+
+
+def _wants_json(options: Json) -> bool:
+    text = options.get("text")
     wanted = text.get("format") if isinstance(text, dict) else None
-    items = body["input"] if isinstance(body["input"], list) else ()
-    return bool(
-        body.get("tools")
-        or (isinstance(wanted, dict) and wanted.get("type") in ("json_object", "json_schema"))
-        or any(isinstance(item, dict) and item.get("type") in _TOOL_ITEMS for item in items)
-    )
+    return isinstance(wanted, dict) and wanted.get("type") in ("json_object", "json_schema")
+
+
+def _item_needs_emulation(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    if item.get("type") == "configuration_update":
+        return bool(item.get("tools")) or _wants_json(item)
+    return item.get("type") in _TOOL_ITEMS
+
+
+def updated(body: Json, option: str) -> Json:
+    """`reasoning` or `text`, as the history's last `configuration_update` leaves it."""
+    value = optional(body.get(option), dict, option)
+    for item, param in objects(items_of(body), "input"):
+        if item.get("type") == "configuration_update":
+            value = {**value, **optional(item.get(option), dict, f"{param}.{option}")}
+    return value
 
 
 def read(body: Json) -> Ask:
     collector = ToolCollector()
-    _read_tools(body.get("tools"), "tools", collector)
+    tools.read_tools(body.get("tools"), "tools", collector)
     ask = Ask([Turn("system", read_content(body.get("instructions"), "instructions"))])
     calls = Calls(complete=not (body.get("previous_response_id") or body.get("conversation")))
-    items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
-    for item, param in objects(items, "input"):
-        if item.get("type") == "additional_tools":
-            _read_tools(item.get("tools"), f"{param}.tools", collector)
+    for item, param in objects(items_of(body), "input"):
+        kind = item.get("type")
+        if kind == "additional_tools":
+            tools.read_tools(item.get("tools"), f"{param}.tools", collector)
+        elif kind == "configuration_update":
+            update = optional(item.get("tools"), dict, f"{param}.tools")
+            tools.apply_update(update, f"{param}.tools", collector)
+        elif kind in _SEARCH_ITEMS and item.get("execution") != "server" and item.get("call_id"):
+            ask.turns.append(_read_search(item, param, calls, collector))
         else:
-            turn = _read_item(item, param, calls)
-            # A stored message outlives this request, and `instructions` do not, so it stays a message.
-            is_stored = turn.role == "system" and body.get("store") is not False
-            ask.turns.append(Turn(STORED_SYSTEM, turn.parts, item) if is_stored else turn)
+            ask.turns.append(_read_item(item, param, calls))
     link_results(ask.turns)
-    ask.choice = _read_choice(body.get("tool_choice"), collector)
+    ask.choice = tools.read_choice(body.get("tool_choice"), collector)
     ask.parallel = body.get("parallel_tool_calls") is not False
-    wanted = optional(optional(body.get("text"), dict, "text").get("format"), dict, "text.format")
+    wanted = optional(updated(body, "text").get("format"), dict, "text.format")
     ask.json = read_json_format(wanted.get("type"), wanted, "text.format")
     return collector.fill(ask)
 
 
-def _read_tools(tools: Any, param: str, collector: ToolCollector, namespace: str = "") -> None:
-    for tool, tool_param in objects(tools, param):
-        match expect(tool.get("type"), str, f"{tool_param}.type"):
-            case "function":
-                collector.add_function(tool, tool_param, namespace=namespace)
-            case "custom":
-                collector.add_custom(tool, tool_param, namespace)
-            case "namespace":
-                name = expect(tool.get("name"), str, f"{tool_param}.name")
-                members = [member for member, _ in objects(tool.get("tools"), f"{tool_param}.tools")]
-                if members and tool.get("description"):  # said once, on the first member
-                    about = within_namespace(name, tool["description"], members[0].get("description") or "")
-                    members[0] = {**members[0], "description": about}
-                _read_tools(members, f"{tool_param}.tools", collector, name)
-            case hosted:
-                collector.hosted.append(hosted)
-
-
-def _read_choice(choice: Any, collector: ToolCollector) -> Choice:
-    if not isinstance(choice, dict):
-        return collector.choice("auto" if choice is None else choice)
-    if choice.get("type") != "allowed_tools":
-        names = _chosen(choice, "tool_choice", collector)
-        return collector.choice("required", names) if names else Choice()
-    entries = objects(choice.get("tools"), "tool_choice.tools")
-    names = [name for entry, param in entries for name in _chosen(entry, param, collector)]
-    return collector.choice(choice.get("mode", "auto") if names else "none", names)
-
-
-def _chosen(entry: Json, param: str, collector: ToolCollector) -> list[str]:
-    if entry.get("type") in ("function", "custom"):
-        return [_name_of(entry, param)]
-    if entry.get("type") == "namespace":
-        prefix = qualified(expect(entry.get("name"), str, f"{param}.name"), "")
-        return [name for name in collector.tools if name.startswith(prefix)]
-    return []  # a hosted tool, which is left out
-
-
-def _name_of(item: Json, param: str) -> str:
-    namespace = optional(item.get("namespace"), str, f"{param}.namespace")
-    return qualified(namespace, expect(item.get("name"), str, f"{param}.name"))
+def _read_search(item: Json, param: str, calls: Calls, collector: ToolCollector) -> Turn:
+    if item["type"] == "tool_search_call":
+        return Turn(
+            "assistant", [calls.add(item["call_id"], tools.TOOL_SEARCH, item.get("arguments"), param)]
+        )
+    call_id = calls.answered_id(item["call_id"], f"{param}.call_id")
+    found = tools.load_found(item.get("tools"), f"{param}.tools", collector)
+    return Turn("user", [PastResult(call_id, tools.TOOL_SEARCH, search_result(found))])
 
 
 def _read_item(item: Json, param: str, calls: Calls) -> Turn:
     kind = item.get("type", "message" if "role" in item else None)
     if kind in CALL_ITEMS:
         arguments = item.get("arguments") if kind == "function_call" else {"input": item.get("input")}
-        return Turn("assistant", [calls.add(item.get("call_id"), _name_of(item, param), arguments, param)])
+        name = tools.name_of(item, param)
+        return Turn("assistant", [calls.add(item.get("call_id"), name, arguments, param)])
     if kind in _RESULT_ITEMS:
-        call_id = calls.answered_id(item.get("call_id"), f"{param}.call_id")
-        return Turn("user", [read_result(call_id, "", read_content(item.get("output"), f"{param}.output"))])
+        return Turn("user", [_read_output(item, param, calls)])
     if kind != "message":
         return Turn(ITEM, [], item)
     role = expect(item.get("role"), str, f"{param}.role")
     parts = read_content(item.get("content"), f"{param}.content")
-    return Turn("system" if role == "developer" else role, parts, jsonio.without(item, "role", "content"))
+    fields = jsonio.without(as_input(item), "role", "content")
+    return Turn("system" if role == "developer" else role, parts, fields)
+
+
+def _read_output(item: Json, param: str, calls: Calls) -> PastResult:
+    """It may have its tool's name in place of a call's id."""
+    output = read_content(item.get("output"), f"{param}.output")
+    if item.get("call_id") is None and item.get("name"):
+        return read_result("", tools.name_of(item, param), output)
+    return read_result(calls.answered_id(item.get("call_id"), f"{param}.call_id"), "", output)
 
 
 def write(body: Json, turns: list[Turn]) -> Json:
     written = jsonio.without(
         body, "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls", "instructions"
     )
+    written |= {option: value for option in ("reasoning", "text") if (value := updated(body, option))}
     items = []
     for turn in turns:
         if turn.role == "system":
             written["instructions"] = "\n\n".join(part.text for part in turn.parts if isinstance(part, Prose))
-        elif turn.role not in (ITEM, STORED_SYSTEM):
+        elif turn.role != ITEM:
             items.append(_write_message(turn))
-        elif not str(turn.fields.get("id")).startswith(OUR_REASONING):
+        elif not is_our_reasoning(turn.fields):
             items.append(turn.fields)
     return {**written, "input": items}
 

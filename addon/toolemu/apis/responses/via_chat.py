@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.as_upstream import cached_tokens
-from toolemu.apis.fields import objects, optional
-from toolemu.apis.responses.request import ITEM, STORED_SYSTEM
+from toolemu.apis.chat.as_upstream import cache_write_tokens, cached_tokens
+from toolemu.apis.fields import objects
+from toolemu.apis.responses.ids import is_reference
+from toolemu.apis.responses.request import ITEM, updated
 from toolemu.core import jsonio
-from toolemu.core.errors import untranslatable
+from toolemu.core.errors import item_not_found, response_not_found, untranslatable
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
 
-_SERVER_STATE = ("previous_response_id", "conversation", "prompt", "background")
+_SERVER_STATE = ("conversation", "prompt")
 _HOSTED_ITEMS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search", "mcp_")
 
 
@@ -19,12 +20,14 @@ def options(body: Json) -> Json:
     mapped = jsonio.only(body, "model", "stream", "temperature", "top_p", "user")
     if body.get("max_output_tokens"):
         mapped["max_tokens"] = body["max_output_tokens"]
-    if effort := optional(body.get("reasoning"), dict, "reasoning").get("effort"):
+    if effort := updated(body, "reasoning").get("effort"):
         mapped["reasoning_effort"] = effort
     return mapped
 
 
 def turns(body: Json, ask: Ask) -> list[Turn]:
+    if body.get("previous_response_id"):  # one that we gave out has been resolved by now
+        raise response_not_found(body["previous_response_id"])
     for name in _SERVER_STATE:
         if body.get(name):
             raise untranslatable(name)
@@ -35,14 +38,15 @@ def turns(body: Json, ask: Ask) -> list[Turn]:
             thought += _thought_in(turn.fields)
             continue
         fields = {"reasoning_content": thought} if thought and turn.role == "assistant" else {}
-        role = "system" if turn.role == STORED_SYSTEM else turn.role
-        translated.append(Turn(role, [_part(part) for part in turn.parts], fields))
+        translated.append(Turn(turn.role, [_part(part) for part in turn.parts], fields))
         thought = ""
     return translated
 
 
 def _thought_in(item: Json) -> str:
-    kind = str(item.get("type", "item_reference"))
+    if is_reference(item):
+        raise item_not_found(item["id"])
+    kind = str(item.get("type"))
     if kind == "reasoning":
         parts = objects(item.get("content") or item.get("summary"), "input.summary")
         return "".join(str(part.get("text", "")) for part, _ in parts)
@@ -77,7 +81,10 @@ def usage(chat: Json) -> Json:
     reasoning = count_in(chat, "completion_tokens_details", "reasoning_tokens")
     return {
         "input_tokens": prompt,
-        "input_tokens_details": {"cached_tokens": cached_tokens(chat), "cache_write_tokens": 0},
+        "input_tokens_details": {
+            "cached_tokens": cached_tokens(chat),
+            "cache_write_tokens": cache_write_tokens(chat),
+        },
         "output_tokens": completion,
         "output_tokens_details": {"reasoning_tokens": reasoning},
         "total_tokens": prompt + completion,
