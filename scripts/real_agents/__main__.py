@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -65,9 +66,11 @@ def _passes(name: str, scenario_name: str, runs: Path) -> bool | None:
         scenario = kind(recipe, file.parent)
         with ScriptedGateway(scenario, tls, PORT):
             status = _run(recipe, file.parent, record)
+            if status and scenario.resume:
+                status = _run(replace(recipe, command=scenario.resume, files={}), file.parent, record)
         (record / "prompts.txt").write_text("\n\n========\n\n".join(scenario.prompts))
         checks = {
-            f"exit status {status}": status == 0,
+            f"exit status {status}": status == scenario.right_status,
             "the file is missing or differs": file.exists() and file.read_text() == text,
             "some replies were never asked for": scenario.has_ended,
             "the model did not get the file's content back": word in "".join(scenario.results[-1:]),
@@ -90,7 +93,7 @@ def _run(recipe: Recipe, project: Path, record: Path) -> int:
         "SSL_CERT_FILE": str(record.parent / "certificate.pem"),
         **recipe.env,
     }
-    with (record / "output.txt").open("w") as output:
+    with (record / "output.txt").open("a") as output:
         for command in _commands(recipe, record / "proxy.log"):
             limited = ["timeout", "--kill-after=10", str(_SECONDS), *command]
             status = subprocess.call(

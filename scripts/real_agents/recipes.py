@@ -2,14 +2,16 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 MODEL = "scripted"
 TASK = "Write hello.txt, then read it."
 ANSWER = "The file is written and read."
 PICTURE = "picture.png"  # beside the file
+_HERE = Path(__file__).parent
 
 type Call = tuple[str, dict[str, object]]
 
@@ -21,6 +23,11 @@ class Recipe:
     read: Call
     finish: Call | None = None  # for an agent that does not stop at prose
     look: Call | None = None  # sends the model PICTURE
+    shell: Callable[[str], Call] | None = None  # runs a command
+    search: Call | None = None  # loads the tool that writes
+    compacts: bool = True  # when its context overflows
+    status_after_overflow: int = 0
+    resume: list[str] = field(default_factory=list)  # for an agent that compacts only on its next turn
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # under HOME
     login: list[str] = field(default_factory=list)  # a command to run first
@@ -38,14 +45,16 @@ def opencode(base_url: str, file: Path, text: str) -> Recipe:
         write=("write", {"filePath": str(file), "content": text}),
         read=("read", {"filePath": str(file), "limit": 5}),
         look=("read", {"filePath": str(file.with_name(PICTURE))}),
+        shell=lambda command: ("bash", {"command": command, "description": "Wait"}),
+        status_after_overflow=1,  # it reports the error, though it goes on and finishes
         env={f"OPENCODE_{switch}": "1" for switch in switches.split()} | {"npm_config_offline": "true"},
         files={".config/opencode/opencode.json": json.dumps({"provider": {"gateway": provider}})},
     )
 
 
-def codex(base_url: str, file: Path, text: str) -> Recipe:
+def codex(base_url: str, file: Path, text: str, model: str = MODEL) -> Recipe:
     config = f"""
-        model = "{MODEL}"
+        model = "{model}"
         model_provider = "gateway"
         check_for_update_on_startup = false
         analytics.enabled = false
@@ -56,13 +65,34 @@ def codex(base_url: str, file: Path, text: str) -> Recipe:
         base_url = "{base_url}"
         env_key = "GATEWAY_API_KEY"
     """
+    command = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write"]
     return Recipe(
-        ["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", TASK],
+        [*command, TASK],
         write=("exec_command", {"cmd": f"printf %s {shlex.quote(text)} > {file.name}"}),
         read=("exec_command", {"cmd": f"cat {file.name}", "max_output_tokens": 500}),
         look=("view_image", {"path": str(file.with_name(PICTURE))}),
+        shell=lambda command: ("exec_command", {"cmd": command}),
+        resume=[*command, "resume", "--last", "Go on."],
         env={"GATEWAY_API_KEY": "dummy"},
         files={".codex/config.toml": config},
+    )
+
+
+def codex_with_mcp(base_url: str, file: Path, text: str) -> Recipe:
+    """Under a name that it knows, Codex leaves an MCP server's tools for the model to search for."""
+    plain = codex(base_url, file, text, model="gpt-5.5")
+    server = f"""
+        [mcp_servers.notes]
+        command = {json.dumps(sys.executable)}
+        args = [{json.dumps(str(_HERE / "mcp_server.py"))}]
+        default_tools_approval_mode = "approve"
+    """
+    return replace(
+        plain,
+        search=("tool_search", {"query": "save a note"}),
+        write=("mcp__notes__save_note", {"path": str(file), "text": text}),
+        look=None,
+        files={name: config + server for name, config in plain.files.items()},
     )
 
 
@@ -72,6 +102,7 @@ def claude(base_url: str, file: Path, text: str) -> Recipe:
         write=("Write", {"file_path": str(file), "content": text}),
         read=("Read", {"file_path": str(file), "limit": 5}),
         look=("Read", {"file_path": str(file.with_name(PICTURE))}),
+        shell=lambda command: ("Bash", {"command": command}),
         env={
             "ANTHROPIC_BASE_URL": base_url.removesuffix("/v1"),
             "ANTHROPIC_API_KEY": "dummy",
@@ -83,9 +114,19 @@ def claude(base_url: str, file: Path, text: str) -> Recipe:
 def qwen(base_url: str, file: Path, text: str) -> Recipe:
     settings = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
     return Recipe(
-        ["qwen", "--auth-type", "openai", "--approval-mode", "auto-edit", TASK],
+        [
+            "qwen",
+            "--auth-type",
+            "openai",
+            "--approval-mode",
+            "auto-edit",
+            "--allowed-tools=run_shell_command",
+            "--prompt",
+            TASK,
+        ],
         write=("write_file", {"file_path": str(file), "content": text}),
         read=("read_file", {"file_path": str(file), "limit": 5}),
+        shell=lambda command: ("run_shell_command", {"command": command, "is_background": False}),
         env={"OPENAI_BASE_URL": base_url, "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": MODEL},
         files={".qwen/settings.json": json.dumps(settings)},
     )
@@ -98,6 +139,7 @@ def cline(base_url: str, file: Path, text: str) -> Recipe:
         write=("editor", {"path": str(file), "new_text": text}),
         read=("read_files", {"files": [{"path": str(file), "end_line": 5}]}),
         finish=("submit_and_exit", {"summary": ANSWER, "verified": True}),
+        shell=lambda command: ("run_commands", {"commands": [command]}),
         env={"CLINE_SESSION_BACKEND_MODE": "local", "CLINE_NO_AUTO_UPDATE": "1"},
         files={".cline/data/settings/global-settings.json": json.dumps(settings)},
         login=["cline", "auth", "-p", "openai-compatible", "-k", "dummy", "-m", MODEL, "-b", base_url],
@@ -114,9 +156,11 @@ def continue_cli(base_url: str, file: Path, text: str) -> Recipe:
     }
     config = {"name": "gateway", "version": "1.0.0", "schema": "v1", "models": [model]}
     return Recipe(
-        ["cn", "--config", "../config.yaml", "--allow", "Write", "--print", TASK],
+        ["cn", "--config", "../config.yaml", "--allow", "Write", "--allow", "Bash", "--print", TASK],
         write=("Write", {"filepath": str(file), "content": text}),
         read=("Read", {"filepath": str(file)}),
+        shell=lambda command: ("Bash", {"command": command}),
+        compacts=False,
         env={
             "CONTINUE_METRICS_ENABLED": "0",
             "CONTINUE_ALLOW_ANONYMOUS_TELEMETRY": "0",
@@ -126,11 +170,27 @@ def continue_cli(base_url: str, file: Path, text: str) -> Recipe:
     )
 
 
+def ai_sdk(base_url: str, file: Path, text: str) -> Recipe:
+    # Node looks for a program's packages above its file, so the program is given as text.
+    program = (_HERE / "ai_sdk_agent.mjs").read_text()
+    packages = Path(".cache/agents").absolute()
+    return Recipe(
+        ["env", f"--chdir={packages}", "node", "--input-type=module", "--eval", program, MODEL, TASK],
+        write=("write", {"path": str(file), "text": text}),
+        read=("read", {"path": str(file)}),
+        shell=lambda command: ("shell", {"command": command}),
+        compacts=False,
+        env={"OPENAI_BASE_URL": base_url, "OPENAI_API_KEY": "dummy"},
+    )
+
+
 RECIPES: dict[str, Callable[[str, Path, str], Recipe]] = {
     "opencode": opencode,
     "codex": codex,
+    "codex-mcp": codex_with_mcp,
     "claude": claude,
     "qwen": qwen,
     "cline": cline,
     "continue": continue_cli,
+    "ai-sdk": ai_sdk,
 }

@@ -1,5 +1,6 @@
 """What the model says and the gateway does. In each scenario the agent writes a file and reads it back."""
 
+import re
 import struct
 import time
 import zlib
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from scripts.real_agents.call_forms import as_deepseek, as_instructed, as_qwen
 from scripts.real_agents.recipes import ANSWER, PICTURE, Recipe
-from scripts.real_agents.scripted_model import Scenario, error
+from scripts.real_agents.scripted_model import Scenario, error, prompt_of, tag_in
 from toolemu.core import tags
 from toolemu.core.jsonio import Json
 from toolemu.lab.gateway import Answer, Received
@@ -17,7 +18,13 @@ from toolemu.prompt.notes import IMAGE_LEFT_OUT
 class Instructed(Scenario):
     def replies(self, tag: str) -> list[str]:
         write, read = as_instructed(tag, self.recipe.write), as_instructed(tag, self.recipe.read)
-        return [f"I will write it.\n{write}", *self.between(tag), read, self.last_reply(tag)]
+        return [
+            *self.first_replies(tag),
+            f"I will write it.\n{write}",
+            *self.between(tag),
+            read,
+            self.last_reply(tag),
+        ]
 
     def between(self, tag: str) -> list[str]:
         """The replies after the file is written, and before it is read."""
@@ -32,7 +39,82 @@ class Drifted(Scenario):
         whole = as_instructed(tag, recipe.write)
         malformed = whole[: whole.index("quoted")]
         finish = as_qwen(recipe.finish) if recipe.finish else ANSWER
-        return [malformed, as_deepseek(recipe.write), f"Now I read it.\n{as_qwen(recipe.read)}", finish]
+        read = f"Now I read it.\n{as_qwen(recipe.read)}"
+        return [*self.first_replies(tag), malformed, as_deepseek(recipe.write), read, finish]
+
+
+class Parallel(Instructed):
+    """Two calls in one reply, of which the first takes longer."""
+
+    @classmethod
+    def suits(cls, recipe: Recipe) -> bool:
+        return recipe.shell is not None
+
+    def between(self, tag: str) -> list[str]:
+        assert self.recipe.shell
+        # Arithmetic, so that each number is in a result and in no call.
+        slow, fast = (
+            self.recipe.shell("timeout 2 tail -f /dev/null; expr 1110000 + 111"),
+            self.recipe.shell("expr 2220000 + 222"),
+        )
+        return [as_instructed(tag, slow, fast)]
+
+    def checks(self) -> dict[str, bool]:
+        slow, fast, _ = ["", "", "", *self.results][-3:]
+        return {"the results are not in the order of the calls": "1110111" in slow and "2220222" in fast}
+
+
+class Overflow(Instructed):
+    """Once the file is written, the context is full until the agent has asked for a summary."""
+
+    _FILLER = "Let me think about it. "
+    _SUMMARY = "hello.txt is written, and is still to be read."
+    _ERROR = "the request exceeds the available context size, try increasing it"  # llama.cpp's
+
+    def __init__(self, recipe: Recipe, project: Path) -> None:
+        super().__init__(recipe, project)
+        self.resume = recipe.resume
+        self.right_status = recipe.status_after_overflow
+        # Codex compacts after the error only if its session has used under a twentieth of its window.
+        self.counts_tokens = not recipe.resume
+        self._has_refused = False
+        self._has_summarised = False
+
+    @classmethod
+    def suits(cls, recipe: Recipe) -> bool:
+        return recipe.compacts
+
+    def between(self, tag: str) -> list[str]:
+        """Enough for a summary to save something."""
+        return [self._FILLER * 1000 + "\n" + as_instructed(tag, self.recipe.read)]
+
+    @property
+    def _is_full(self) -> bool:
+        return self.said == len(self.first_replies(tags.DEFAULT_TAG)) + 2 and not self._has_summarised
+
+    def refusal(self, request: Received) -> Answer | None:
+        if refusal := super().refusal(request):
+            return refusal
+        if self._is_full and not (self._has_refused and _asks_for_summary(request.json["messages"])):
+            self._has_refused = True
+            self.prompts.append(prompt_of(request.json["messages"]))
+            return error(400, self._ERROR)
+        return None
+
+    def reply_to(self, messages: list[Json]) -> str:
+        if not self._is_full:
+            return super().reply_to(messages)
+        self.prompts.append(prompt_of(messages))
+        self._has_summarised = True
+        return f"<summary><state_snapshot>{self._SUMMARY}</state_snapshot></summary>"  # as two agents want it
+
+    def checks(self) -> dict[str, bool]:
+        return {"the agent went on without a summary": self._SUMMARY in "".join(self.prompts[-1:])}
+
+
+def _asks_for_summary(messages: list[Json]) -> bool:
+    is_asked = re.search("summar|snapshot", prompt_of(messages[-1:]), re.IGNORECASE)
+    return bool(is_asked) or not tag_in(prompt_of(messages))
 
 
 class Awkward(Instructed):
@@ -89,4 +171,10 @@ def _black_png(side: int) -> bytes:
     )
 
 
-SCENARIOS: dict[str, type[Scenario]] = {"instructed": Instructed, "drifted": Drifted, "awkward": Awkward}
+SCENARIOS: dict[str, type[Scenario]] = {
+    "instructed": Instructed,
+    "drifted": Drifted,
+    "parallel": Parallel,
+    "overflow": Overflow,
+    "awkward": Awkward,
+}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scripts.real_agents.call_forms import as_instructed
 from scripts.real_agents.recipes import ANSWER, Recipe
-from toolemu.core import tags
+from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
 from toolemu.exchange.round_trip import SPARE_TAGS
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
@@ -23,9 +23,12 @@ class Scenario(ABC):
 
     def __init__(self, recipe: Recipe, project: Path) -> None:
         self.recipe = recipe
-        self.prompts: list[str] = []  # all that reached the model
+        self.prompts: list[str] = []  # for the record
         self.results: list[str] = []  # in the last prompt that got one of the replies
         self.said = 0
+        self.resume: list[str] = []  # a command to run if the agent's own fails
+        self.right_status = 0
+        self.counts_tokens = True
         self._asides_left = 10  # given prose, Cline would ask again for ever
         self._lock = threading.Lock()
 
@@ -55,7 +58,10 @@ class Scenario(ABC):
 
     def __call__(self, request: Received) -> Answer:
         with self._lock:
-            return self.refusal(request) or chat_answer(request.json, self.reply_to(request.json["messages"]))
+            if refusal := self.refusal(request):
+                return refusal
+            body = request.json if self.counts_tokens else jsonio.without(request.json, "stream_options")
+            return chat_answer(body, self.reply_to(body["messages"]))
 
     def reply_to(self, messages: list[Json]) -> str:
         prompt = prompt_of(messages)
@@ -70,6 +76,9 @@ class Scenario(ABC):
         self.results = _results_in(prompt, tag)
         self.said += 1
         return self.replies(tag)[self.said - 1]
+
+    def first_replies(self, tag: str) -> list[str]:
+        return [as_instructed(tag, self.recipe.search)] if self.recipe.search else []
 
     def last_reply(self, tag: str) -> str:
         return as_instructed(tag, self.recipe.finish) if self.recipe.finish else ANSWER
