@@ -54,6 +54,14 @@ def test_each_bundle_has_its_own_roots_the_proxys_and_no_key(env_command, awkwar
         assert "PRIVATE KEY" not in bundle
 
 
+def test_upstream_sets_the_base_urls_for_either_kind_of_proxy(env_command, proxy):
+    show = ("sh", "-c", 'echo "$OPENAI_BASE_URL" "$GOOGLE_GEMINI_BASE_URL" "$OLLAMA_HOST"')
+    for more, root in (([], "https://gateway.test/a"), (["--port", str(proxy.port)], f"{proxy.url}/a")):
+        result = CliRunner().invoke(main, [*env_command, *more, "--upstream", "https://gateway.test/a/v1"])
+        assert in_shell(result.stdout, *show).split() == [f"{root}/v1", root, root]
+        assert ("HTTPS_PROXY" in result.stdout) == (not more)
+
+
 def trusted(**source):
     return set(ssl.create_default_context(**source).get_ca_certs(binary_form=True))
 

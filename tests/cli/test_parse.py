@@ -50,6 +50,8 @@ def test_it_shows_each_event_with_its_dialect_repairs_or_reason(run):
         {"messages": [], "tools": [CHAT]},
         {"messages": [], "tools": [{"name": "tides", "input_schema": SCHEMA}]},
         {"model": "m", "messages": [{"role": "tool", "content": "As Ollama has it"}], "tools": [CHAT]},
+        {"contents": [], "tools": [{"function_declarations": [CHAT["function"]]}]},
+        [{"functionDeclarations": [CHAT["function"]]}],
         {"input": [{"type": "additional_tools", "tools": [{"type": "function", **CHAT["function"]}]}]},
         json.dumps([CHAT]).encode("utf-16"),
     ],

@@ -354,3 +354,31 @@ def test_only_base_urls_that_would_skip_the_proxy_are_moved(monkeypatch):
         "OPENAI_BASE_URL": "http://ann:pw@127.0.0.1:9/v1?a=b",
         "OLLAMA_HOST": "http://127.0.0.1:9/.toolemu/1",
     }
+
+
+def test_googles_sdk_finds_the_gateway_that_upstream_names(run, upstream):
+    upstream.chat_only = True
+    upstream.say("Hello.")
+    ask = "client.models.generate_content(model='m', contents='Hi').text"
+    program = f"from google import genai; client = genai.Client(api_key='dummy'); print({ask})"
+    result = run("--upstream", f"{upstream.url}/v1", "--", sys.executable, "-c", program)
+    assert result.stdout == "Hello.\n", result.stderr
+
+
+def test_the_summary_names_what_was_not_handled_and_no_secret(run, upstream):
+    upstream.chat_only = True
+    paths = ("/t/SECRET/v1/embeddings?key=SECRET", "/v1beta/models/SECRET:embedContent", "/api/generate")
+    program = """
+import contextlib, sys, urllib.request as web
+for url, body in [*((url, b'{"input": "SECRET"}') for url in sys.argv[2:] * 2), (sys.argv[1], None)]:
+    with contextlib.suppress(OSError):
+        web.urlopen(url, body)
+"""
+    result = run("--", sys.executable, "-c", program, *(upstream.url + path for path in ("/a/page", *paths)))
+    assert [line.strip() for line in result.stderr.splitlines() if "HTTP" in line] == [
+        "POST /…/…/v1/embeddings (HTTP 404)",
+        "POST /v1beta/models/…:embedContent (HTTP 404)",
+        "POST /api/generate (HTTP 404)",
+    ]
+    assert "SECRET" not in result.stderr
+    assert "skip proxies" not in result.stderr

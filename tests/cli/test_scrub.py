@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import workbench
 from tests.support.clients import call_and_result
-from tests.support.record_flows import BROKEN, HERMES, OSLO, SPEC, chat, messages, ollama, responses
+from tests.support.record_flows import BROKEN, HERMES, OSLO, SPEC, chat, gemini, messages, ollama, responses
 from tests.support.replies import error
 from tests.support.workbench import fixture, load, toolemu
 from toolemu.capture import scrub
@@ -55,6 +55,17 @@ REQUESTS = {
         tools=[{"type": "function", **TOOL}, {"type": "mcp", "authorization": "PRIVATE"}],
     ),
     "ollama": ollama(messages=[SYSTEM, {**USER, "images": ["PRIVATE"]}], tools=TOOLS),
+    "gemini": gemini(
+        system_instruction={"parts": [{"text": "PRIVATE"}]},
+        contents=[
+            {"role": "user", "parts": [{"text": "PRIVATE"}, {"inlineData": {"data": "PRIVATE"}}]},
+            {"role": "model", "parts": [{"functionCall": {"name": "weather", "args": ARGUMENTS}}]},
+            {"role": "user", "parts": [{"function_response": {"name": "weather", "response": ARGUMENTS}}]},
+        ],
+        tools=[{"function_declarations": [TOOL]}, {"mcpServers": [{"name": "PRIVATE"}]}],
+        generationConfig={"stopSequences": ["PRIVATE"]},
+        labels=ARGUMENTS,
+    ),
 }
 
 
@@ -72,7 +83,8 @@ def scrubbed(file):
 def test_the_conversation_goes_and_the_reply_stays(capture, upstream, api, stream):
     upstream.say(BROKEN, HERMES)
     path, body = REQUESTS[api]
-    copy = scrubbed(capture((path, {**body, "stream": stream}), {"x-title": "PRIVATE"}, "?team=PRIVATE"))
+    request = gemini(stream, **body) if api == "gemini" else (path, {**body, "stream": stream})
+    copy = scrubbed(capture(request, {"x-title": "PRIVATE"}, "?team=PRIVATE"))
     assert [toolemu("show", copy, "--raw", number).output for number in (1, 2)] == [BROKEN, HERMES]
     assert '"description": {' in toolemu("show", copy, "--request").output
     assert stat.S_IMODE(copy.stat().st_mode) == 0o600

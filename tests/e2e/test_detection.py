@@ -120,3 +120,12 @@ def test_the_model_list_says_what_is_known(by_model, upstream):
     upstream.say(json_answer({"data": [{"id": name} for name in ("probed", "org/a", "tiny", "unknown")]}))
     listing = HTTP.get(f"{by_model.url}/v1/models").json()["data"]
     assert [model.get("params_schema", {}).get("tools") for model in listing] == [True, True, False, None]
+
+
+def test_the_model_list_offers_tools_in_each_vendors_own_field(by_model, upstream):
+    def listed(parameters, has_calling):
+        fields = {"supported_parameters": parameters, "capabilities": {"function_calling": has_calling}}
+        return {"data": [{"id": "unknown", **fields}]}
+
+    upstream.say(json_answer(listed(["seed"], False)))
+    assert HTTP.get(f"{by_model.url}/v1/models").json() == listed(["seed", "tools", "tool_choice"], True)

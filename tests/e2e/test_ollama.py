@@ -3,10 +3,10 @@
 import ollama
 import pytest
 
-from tests.support.clients import QUESTION, WEATHER, fresh_model
+from tests.support.clients import HTTP, QUESTION, WEATHER, fresh_model
 from tests.support.replies import block
 from tests.support.upstream import drops_tools
-from toolemu.lab.gateway import json_answer
+from toolemu.lab.gateway import Answer, json_answer
 from toolemu.prompt.compose import AFTER_RESULTS
 
 
@@ -57,3 +57,83 @@ def test_format(proxy, upstream, stream):
     assert upstream.sent["format"] == {"required": ["a"]}
     with pytest.raises(ollama.ResponseError, match="json_invalid"):
         ask(proxy, stream, format={"required": ["a"]})
+
+
+def test_options_and_images_are_translated(proxy_with, upstream, stream):
+    upstream.say("A cat.")
+    options = {"num_predict": 9, "num_ctx": 99, "temperature": 0}
+    question = {**QUESTION, "images": [b"\xff\xd8\xff"]}
+    ask(proxy_with(upstream_api="chat"), stream, messages=[question], options=options, think="low")
+    sent = upstream.sent
+    assert upstream.requests[-1].target == "/v1/chat/completions"
+    assert sent["messages"][0]["content"][1]["image_url"] == {"url": "data:image/jpeg;base64,/9j/"}
+    assert (sent["max_tokens"], sent["temperature"], sent["reasoning_effort"]) == (9, 0, "low")
+    assert sent.keys().isdisjoint({"options", "num_ctx", "think"})
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_ollamas_own_refusal_is_no_missing_route(proxy_with, upstream, status):
+    refusal = json_answer({"error": "model requires more system memory"}, status)
+    upstream.on_probe = lambda request: refusal if request.target == "/api/chat" else "OK."
+    upstream.say(upstream.on_probe)
+    with pytest.raises(ollama.ResponseError, match="memory"):
+        ask(proxy_with(), False, model=fresh_model(), options={"num_ctx": 10**6})
+
+
+def test_a_modelfiles_system_prompt_is_kept(proxy, upstream):
+    upstream.on_show = json_answer({"system": "You are Mario."})
+    upstream.say("Hi.")
+    ask(proxy, False, tools=[WEATHER])
+    assert upstream.sent["messages"][0]["content"].startswith("You are Mario.")
+    ask(proxy, False, tools=[WEATHER], messages=[{"role": "system", "content": "You are Luigi."}, QUESTION])
+    assert b"Mario" not in upstream.requests[-1].body
+
+
+def test_a_system_prompt_that_cannot_be_looked_up_is_left_for_ollama_to_add(proxy, upstream):
+    upstream.on_show = json_answer({}, 403)
+    upstream.say("Hi.")
+    ask(proxy, False, tools=[WEATHER])
+    [message] = upstream.sent["messages"]
+    assert (message["role"], "About weather." in message["content"]) == ("user", True)
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "shown"),
+    [
+        ("m", ["completion"], ["completion", "tools"]),
+        ("m", ["embedding"], ["embedding"]),
+        ("refused", ["completion", "tools"], ["completion"]),
+        ("untouched", ["completion"], ["completion"]),
+    ],
+)
+def test_a_model_has_tools_wherever_they_would_be_emulated(proxy_with, upstream, model, given, shown):
+    proxy = proxy_with(models=["refused=refuse", "untouched=off"])
+    upstream.on_show = json_answer({"capabilities": given, "model_info": {}})
+    upstream.say(json_answer({"models": [{"name": model, "capabilities": given}]}))
+    assert ollama.Client(proxy.url, trust_env=False).show(model).capabilities == shown
+    assert HTTP.get(f"{proxy.url}/api/tags").json()["models"][0]["capabilities"] == shown
+
+
+def test_a_chat_gateways_models_are_listed_as_ollamas(proxy_with, upstream):
+    upstream.chat_only = True
+    upstream.say(
+        json_answer({"data": [{"id": "org/a", "created": 86400, "context_length": 8192}, {"id": "b"}]})
+    )
+    url = proxy_with().url
+    client = ollama.Client(url, trust_env=False, headers={"authorization": "Bearer dummy"})
+    first, second = client.list().models
+    assert (first.model, first.modified_at.day, second.model) == ("org/a", 2, "b")
+    assert upstream.requests[-1].headers["authorization"] == "Bearer dummy"
+    shown = client.show("org/a:latest")
+    assert shown.capabilities == ["completion", "tools"]
+    assert shown.modelinfo[f"{shown.modelinfo['general.architecture']}.context_length"] == 8192
+    assert (client.ps().models, HTTP.get(f"{url}/api/version").status_code) == ([], 200)
+    with pytest.raises(ollama.ResponseError, match="404"):
+        client.show("missing")
+
+
+@pytest.mark.parametrize("status", [200, 404, 500])
+def test_another_sites_api_tags_gets_its_own_reply(proxy_with, upstream, status):
+    upstream.say(Answer(b'[ "news", "sport" ]', status))
+    reply = HTTP.get(f"{proxy_with().url}/api/tags")
+    assert (reply.status_code, reply.content) == (status, b'[ "news", "sport" ]')

@@ -1,4 +1,4 @@
-"""Records flows/ through a real mitmdump: `python -m tests.lab.record_flows --help`."""
+"""Records flows/ through a real mitmdump: `python -m tests.support.record_flows --help`."""
 
 import gzip
 import json
@@ -61,17 +61,22 @@ def ollama(stream=True, **fields):
     return "/api/chat", {"messages": [QUESTION], "tools": TOOLS, "stream": stream, **fields}
 
 
+def gemini(stream=True, **fields):
+    verb = "streamGenerateContent?alt=sse" if stream else "generateContent"
+    return f"/v1beta/models/scripted:{verb}", {
+        "contents": [{"role": "user", "parts": [{"text": QUESTION["content"]}]}],
+        "tools": [{"functionDeclarations": [SPEC]}],
+        "generationConfig": {"thinkingConfig": {"includeThoughts": True}},
+        **fields,
+    }
+
+
 def frames(text):
     return [data(chunk({"content": piece})) for piece in pieces(text)]
 
 
 def ended(text):
     return [*frames(text), data(chunk(finish="stop")), b"data: [DONE]\n\n"]
-
-
-def only_chat(text):
-    missing = Answer(b"404 page not found", 404, {"content-type": "text/plain"})
-    return lambda request: text if "/chat/completions" in request.target else missing
 
 
 def reset_after(text):
@@ -85,11 +90,11 @@ def scripted_cases():
     for position, sample in enumerate(SAMPLES):
         reply = sample.render("weather", {"city": "Tromsø", "days": 2})
         cases.setdefault(f"dialect-{sample.dialect}", (chat(stream=position % 2 == 0), reply))
-    for api in (messages, responses, ollama):
+    for api in (messages, responses, ollama, gemini):
         cases[f"api-{api.__name__}-streamed"] = api(), f"<think>A call is needed.</think>{HERMES}"
         cases[f"api-{api.__name__}-plain"] = api(stream=False), HERMES
-    for api in (messages, responses):
-        cases[f"api-{api.__name__}-translated"] = api(), only_chat(HERMES)
+    for api in (messages, responses, ollama, gemini):
+        cases[f"api-{api.__name__}-translated"] = api(), HERMES
     crlf = [
         b": keep-alive\r\n\r\n",
         *(f.replace(b"data: ", b"data:").replace(b"\n", b"\r\n") for f in ended(OSLO)),
@@ -182,7 +187,8 @@ def paced(reply):
 def recorder(url, destination):
     def record(name, model, request):
         path, body = request
-        body = {"model": model, **{key: value for key, value in body.items() if value is not None}}
+        named = {} if "contents" in body else {"model": model}
+        body = {**named, **{key: value for key, value in body.items() if value is not None}}
         # What the proxy learns is kept by key, so no case affects another.
         headers = {"authorization": f"Bearer dummy-{uuid.uuid4()}", "content-type": "application/json"}
         HTTP.post(proxy.url + path, content=json.dumps(body), headers=headers, timeout=600)
@@ -216,6 +222,7 @@ def main(names, real):
     with ScriptedGateway(upstream) as gateway, recorder(gateway.url, FLOWS / "scripted") as record:
         for name in names or cases:
             request, *replies = cases[name]
+            upstream.chat_only = name.endswith("-translated")
             upstream.say(*map(paced, replies))
             record(name, "scripted", request)
 

@@ -59,7 +59,9 @@ def native_chat(body, name, arguments="{}", text=None):
 
 
 def _prompt_tokens(body):
-    return len(json.dumps([body.get(key) for key in ("system", "instructions", "messages", "input")])) // 4
+    keys = ("system", "instructions", "messages", "input")
+    gemini = [body.get("systemInstruction"), body["contents"]] if "contents" in body else []
+    return len(json.dumps([*map(body.get, keys), *gemini])) // 4
 
 
 def messages_answer(body, text, before=(), stop_reason="end_turn"):
@@ -135,7 +137,7 @@ def responses_answer(body, text, before=(), **fields):
     )
 
 
-def ollama_answer(body, text):
+def ollama_answer(body, text, done_reason="stop"):
     def line(content, **fields):
         message = {"role": "assistant", "content": content}
         return {
@@ -148,7 +150,7 @@ def ollama_answer(body, text):
 
     end = {
         "done": True,
-        "done_reason": "stop",
+        "done_reason": done_reason,
         "prompt_eval_count": _prompt_tokens(body),
         "eval_count": len(text) // 4,
     }
@@ -160,6 +162,25 @@ def ollama_answer(body, text):
     )
 
 
+def gemini_answer(request, *parts, finish="STOP"):
+    """A string among `parts` is text. The last chunk has the finish reason, and each has the usage so far."""
+    whole = [{"text": part} if isinstance(part, str) else part for part in parts]
+    usage = {"promptTokenCount": _prompt_tokens(request.json), "candidatesTokenCount": 7}
+
+    def frame(parts, **fields):
+        candidate = {"content": {"role": "model", "parts": parts}, **fields}
+        return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "m", "responseId": "r1"}
+
+    if ":streamGenerateContent" not in request.target:
+        return json_answer(frame(whole, finishReason=finish))
+    frames = []
+    for part in whole:
+        split = [{"text": piece} for piece in pieces(part["text"])] if part.keys() == {"text"} else [part]
+        frames += [frame([each]) for each in split]
+    frames.append(frame([{"text": ""}], finishReason=finish))
+    return sse(*frames, done=False) if "alt=sse" in request.target else json_answer(frames)
+
+
 _WRITERS = {
     "completions": chat_answer,
     "messages": messages_answer,
@@ -168,6 +189,17 @@ _WRITERS = {
 }
 
 
-def text_answer(request, text):
+_AT_THE_LIMIT = {
+    "completions": {"finish_reason": "length"},
+    "messages": {"stop_reason": "max_tokens"},
+    "responses": {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}},
+    "chat": {"done_reason": "length"},
+}
+
+
+def text_answer(request, text, cut=False):
     """`text` as a reply in the API, and the form, that `request` asks for."""
-    return _WRITERS[request.target.partition("?")[0].rpartition("/")[2]](request.json, text)
+    if "contents" in request.json:
+        return gemini_answer(request, text, finish="MAX_TOKENS" if cut else "STOP")
+    route = request.target.partition("?")[0].rpartition("/")[2]
+    return _WRITERS[route](request.json, text, **(_AT_THE_LIMIT[route] if cut else {}))

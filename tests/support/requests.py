@@ -60,15 +60,30 @@ BODIES = {
         "tools": [WEATHER],
         "options": {"num_predict": 32000},
     },
+    "gemini": {
+        "systemInstruction": {"parts": [{"text": _SYSTEM}]},
+        "contents": [
+            {
+                "role": "user",
+                "parts": [{"text": _QUESTION}, {"inlineData": {"mime_type": "image/png", "data": _PNG}}],
+            }
+        ],
+        "tools": [{"functionDeclarations": [_FUNCTION]}],
+        "generation_config": {"max_output_tokens": 32000},
+    },
 }
 
 
 def request_in(api, stream, base_path="/v1", **fields):
-    """Its path and its body. Anthropic's SDK adds /v1 to any base, and Ollama's adds /api."""
+    """Its path and its body. Anthropic's SDK adds /v1 to any base, Ollama's /api, and Google's /v1beta."""
+    root = base_path.removesuffix("/v1")
+    if api == "gemini":
+        verb = "streamGenerateContent?alt=sse" if stream else "generateContent"
+        return f"{root}/v1beta/models/{fields.pop('model', 'm')}:{verb}", {**BODIES[api], **fields}
     paths = {
         "chat": f"{base_path}/chat/completions",
         "responses": f"{base_path}/responses",
-        "messages": f"{base_path.removesuffix('/v1')}/v1/messages",
-        "ollama": "/api/chat",
+        "messages": f"{root}/v1/messages",
+        "ollama": f"{root}/api/chat",
     }
     return paths[api], {"model": "m", "stream": stream, **BODIES[api], **fields}

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from tests.support.replies import error, text_answer
 from toolemu.lab.gateway import Answer
 
-ROUTES = ("/chat/completions", "/responses", "/messages", "/api/chat")
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+ROUTES = ("/chat/completions", "/responses", "/messages")
+_OWN_ROUTES = re.compile(r"/api/chat|/v1beta/models/.+:(streamG|g)enerateContent")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict", "maxOutputTokens")
 _CALL_FORM = re.compile(r'(<[\w:]+>|\[\w+\]|&lt;\w+&gt;)?\{"name": "function_name"[^\n]*?\}\}(\S*)')
 _OUR_TAG = r"</?function_call>"
 
@@ -60,7 +61,7 @@ def texts_in(node):
         for item in node:
             yield from texts_in(item)
     elif isinstance(node, dict):
-        yield from texts_in(node.get("content") or node.get("text"))
+        yield from texts_in(node.get("content") or node.get("parts") or node.get("text"))
 
 
 @dataclass
@@ -86,33 +87,38 @@ class AwkwardGateway:
         self.accepted.append(request)
         return self._refusal(request) or text_answer(request, self._reply(request.json))
 
+    def _has_route(self, path):
+        if "Chat only" in self.faults or "odd base path" in self.faults:
+            return path == self.base_path + ROUTES[0]
+        return path in [self.base_path + route for route in ROUTES] or _OWN_ROUTES.fullmatch(path)
+
     def _refusal(self, request):
         body, faults = request.json, self.faults
-        routes = ROUTES[:1] if "Chat only" in faults or "odd base path" in faults else ROUTES[:3]
-        if request.target.partition("?")[0] not in (
-            "/api/chat",
-            *(self.base_path + route for route in routes),
-        ):
+        if not self._has_route(request.target.partition("?")[0]):
             return Answer(b"404 page not found", 404, {"content-type": "text/plain"})
-        limit = max(body.get("options", body).get(name) or 0 for name in _LIMITS)
+        options = body.get("options") or body.get("generationConfig") or body
+        limit = max(options.get(name) or 0 for name in _LIMITS)
         if "tools refused" in faults and body.get("tools"):
             return error(400, "Unknown parameter.")
         if "max_completion_tokens" in faults and "max_tokens" in body and "/chat/comp" in request.target:
             return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
         if "output cap" in faults and limit > 8192:
             return error(400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]")
-        if "text only" in faults and re.search(rb'"(?:image|input_image|image_url|images)"', request.body):
+        if "text only" in faults and re.search(
+            rb'"(?:image|input_image|image_url|images|inlineData)"', request.body
+        ):
             return error(400, "Failed to deserialize: unknown variant `image_url`, expected `text`")
         if "system refused" in faults and self._split(body)[0]:
             return error(400, "System role not supported")
         return None
 
     def _split(self, body):
-        messages = body.get("messages") or body["input"]
+        messages = body.get("messages") or body.get("contents") or body.get("input", [])
         messages = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         system = [
             body.get("system"),
             body.get("instructions"),
+            body.get("systemInstruction"),
             *(m for m in messages if m.get("role") == "system"),
         ]
         return list(texts_in(system)), list(texts_in([m for m in messages if m.get("role") != "system"]))

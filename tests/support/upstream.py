@@ -4,7 +4,7 @@ import re
 
 from tests.support.replies import error, text_answer
 from tests.support.simulated import AwkwardGateway
-from toolemu.lab.gateway import Answer
+from toolemu.lab.gateway import Answer, json_answer
 from toolemu.prompt.notes import CANARY_REQUEST, SAY_OK
 
 
@@ -37,6 +37,7 @@ class Upstream:
         self.probes = []
         self.chat_only = False
         self.on_probe = drops_tools
+        self.on_show = json_answer({"capabilities": ["completion"]})  # Ollama's /api/show
         self._replies = [error(500, "the test queued no reply")]
 
     def say(self, *replies):
@@ -48,8 +49,10 @@ class Upstream:
         return self.requests[-1].json
 
     def __call__(self, request):
-        if self.chat_only and "/chat/completions" not in request.target:
+        if self.chat_only and not request.target.partition("?")[0].endswith(("/chat/completions", "/models")):
             return Answer(b"404 page not found", 404, {"content-type": "text/plain"})
+        if request.target.endswith("/api/show"):
+            return self.on_show
         if is_canary(request):
             self.probes.append(request)
             reply = self.on_probe

@@ -36,6 +36,9 @@ def fixture(name):
 def send(proxy, request, model=None, headers=None, query=""):
     path, body = request
     body = {"model": model or "m", **{key: value for key, value in body.items() if value is not None}}
+    if "contents" in body:  # Gemini names the model in the path
+        path = path.replace("/scripted:", f"/{body.pop('model')}:")
+        query = query.replace("?", "&") if "?" in path else query
     headers = {"authorization": f"Bearer {KEY}", **(headers or {})}
     return HTTP.post(proxy.url + path + query, content=json.dumps(body), headers=headers)
 

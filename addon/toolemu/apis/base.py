@@ -5,9 +5,11 @@ import secrets
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any
 
+from toolemu import wire
+from toolemu.apis import images
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
 from toolemu.core.events import NATIVE, Call, Decoded, End, Malformed, Passthrough, Reasoning, Text
@@ -16,6 +18,7 @@ from toolemu.core.request import Ask, Tool, Turn
 
 OUR_MARK = "toolemu"  # is in each id and signature that we make up, and that no upstream could know
 _ALPHANUMERICS = string.ascii_letters + string.digits
+_ENDS_IN_VERSION = re.compile(r"/v\d+[a-z]*\d*(?:/openai)?$")
 _FRAGMENT = 8192  # some clients read events into a buffer of 64 KB
 _STAND_IN = secrets.token_hex(16)
 _STAND_INS = re.compile(rf'"{_STAND_IN}(\d+)"'.encode())
@@ -62,6 +65,7 @@ class Decoder(ABC):
 
     done = False  # the API's last frame has arrived, and any other is ignored
     may_skip_alike = True  # whether frames that differ from the last only in their text need no decoding
+    takes_arrays = False  # whether a reply may be one JSON array of frames
 
     @property
     def is_complete(self) -> bool:
@@ -91,7 +95,7 @@ class Encoder(ABC):
     reply. An `end` that was cut keeps its reason, with calls or without.
     """
 
-    content_type: ClassVar[bytes] = b"text/event-stream"
+    content_type = b"text/event-stream"
 
     def __init__(self, ask: Ask, request: Json, streaming: bool, created: int) -> None:
         self._ask = ask
@@ -109,7 +113,7 @@ class Encoder(ABC):
     def start(self) -> None:
         """Open the reply, if that is still to do."""
 
-    def branch(self, index: int) -> None:  # noqa: B027  (only Chat has several choices)
+    def branch(self, index: int) -> None:  # noqa: B027  (not every API has several choices)
         """Send what follows to this choice."""
 
     @abstractmethod
@@ -179,6 +183,15 @@ class Translation:
 
 
 @dataclass(frozen=True, slots=True)
+class Address:
+    """What a request's URL says."""
+
+    base_path: str  # all that comes before the API's own route
+    only_counts: bool = False
+    fields: Json = field(default_factory=dict)  # what other APIs have in the body, such as the model
+
+
+@dataclass(frozen=True, slots=True)
 class Api:
     name: str
     suffix: str
@@ -205,6 +218,44 @@ class Api:
     overflows_in_stream: bool = False  # its agents know a full context only from an event, not from a 400
     json_lines: bool = False
     streams_by_default: bool = False
+    pause_before_error: float = (
+        0  # seconds, for clients that know an error in a stream only if it comes alone
+    )
+    # From a request's headers and body: what must go before that error, for its client to compact.
+    overflow_notice: Callable[[wire.Headers, Json], bytes] = lambda headers, body: b""
+    error_status: Callable[[ApiError], int] = lambda error: error.status
+    respelt: Callable[[Json], Json] = lambda body: body  # in the one spelling that the other functions take
+    choices: Callable[[Json], Any] = lambda body: body.get("n")
+    text_only: Callable[[Json], Json] = images.text_only  # one message, with a note in place of its images
+    count_suffix: str = ""  # of the route that only counts a prompt's tokens
+    count_field: str = ""
+    # Where its clients put their key, and what else they send that a Chat upstream must not get.
+    key_header: bytes = b""
+    key_parameter: str = ""
+    own_headers: tuple[bytes, ...] = ()  # prefixes
+    own_parameters: tuple[str, ...] = ()
+    # For an API whose routes do not stand beside Chat's: a base path without what its SDK has added.
+    root_of: Callable[[str], str] | None = None
+    sure_refusals: tuple[int, ...] = ()  # statuses that its servers give, and that a missing route does not
+
+    def address(self, target: str) -> Address | None:
+        """None for a path that is not this API's."""
+        path = wire.path_of(target)
+        route = path.removesuffix(self.count_suffix)
+        return (
+            Address(route.removesuffix(self.suffix), route != path) if route.endswith(self.suffix) else None
+        )
+
+    def outbound(self, base_path: str, body: Json, *, counting: bool) -> tuple[str, Json]:
+        """The path and the body with which a request goes upstream."""
+        return base_path + self.suffix + (self.count_suffix if counting else ""), body
+
+    def chat_base(self, base_path: str) -> str:
+        """Where the same gateway is likeliest to have Chat Completions."""
+        if self.root_of is None:
+            return base_path
+        root = self.root_of(base_path)
+        return root if _ENDS_IN_VERSION.search(root) else f"{root}/v1"
 
     def streams(self, request: Json) -> bool:
         stream = request.get("stream")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import SplitResult, urlsplit
 
-from toolemu.apis import APIS
+from toolemu.apis import address_of
 
 _AUTHORITY = re.compile(r"(?:.*@)?(?P<host>\[[^\]]*\]|[^:]*)(?P<port>.*)")
 _HOST = re.compile(r"\[.+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?")
@@ -32,9 +32,7 @@ def read_base_url(text: str) -> BaseUrl:
         raise BadUrlError("must have no user name or password")
     if url.query or url.fragment:
         raise BadUrlError("must have no query or fragment")
-    path = url.path.rstrip("/")
-    route = next((api.suffix for api in APIS.values() if path.endswith(api.suffix)), "")
-    return BaseUrl(f"{url.scheme}://{url.netloc}", path.removesuffix(route))
+    return BaseUrl(f"{url.scheme}://{url.netloc}", address_of(url.path).base_path)
 
 
 def split_url(text: str) -> SplitResult:

@@ -16,6 +16,7 @@ decoded, its like are recognised by their two ends and read together, with one J
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 from toolemu.apis.base import Decoder
 from toolemu.core import errors, jsonio
@@ -156,8 +157,14 @@ class ReplyReader:
             if isinstance(payload, ErrorPayload):
                 raise errors.reported(payload.decode(errors="replace")) from error
             raise errors.bad_upstream("a frame of its reply is cut short, too deep or not JSON") from error
+        if isinstance(payload, ErrorPayload):
+            raise errors.reported(frame)
+        frames = frame if isinstance(frame, list) and self._decoder.takes_arrays else [frame]
+        return [event for each in frames for event in self._decode_frame(each)]
+
+    def _decode_frame(self, frame: Any) -> list[Decoded]:
         try:
-            if isinstance(payload, ErrorPayload) or isinstance(frame, list) or frame.get("error"):
+            if isinstance(frame, list) or frame.get("error"):
                 raise errors.reported(frame)
             return self._decoder.decode(frame)
         except (AttributeError, LookupError, TypeError) as error:

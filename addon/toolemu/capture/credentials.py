@@ -8,6 +8,7 @@ import re
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
+from toolemu.apis import address_of
 from toolemu.wire import Headers, is_harmless_segment
 
 REMOVED = "removed"
@@ -17,6 +18,7 @@ _HARMLESS_HEADER = re.compile(
     | host | keep-alive | server | transfer-encoding | user-agent | vary
     | anthropic-(beta|version) | openai-(beta|processing-ms|version)
     | (x-)?request-id | retry-after(-ms)? | x-should-retry | (x|anthropic)-ratelimit-[a-z-]+
+    | x-goog-api-client
     | x-stainless-(arch|async|lang|os|package-version|retry-count|runtime|runtime-version|timeout)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -30,7 +32,10 @@ _URL = re.compile(r"(?P<scheme>\w+://)(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?
 _PARAMETER_NAME = re.compile(r"[A-Za-z_.\[\]-]{1,32}")
 # Inside these, names are the user's or the model's own: a tool may well have a parameter named `api_key`.
 _CONVERSATION = ("content", "output", "arguments")
-_SCHEMAS = ("input_schema", "schema", "format")
+_SCHEMAS = """
+    input_schema schema format responseSchema response_schema responseJsonSchema response_json_schema
+""".split()
+_BESIDE_A_NAME = ("parameters", "parametersJsonSchema", "parameters_json_schema", "args", "response")
 
 
 class Remover:
@@ -53,9 +58,9 @@ class Remover:
         """`/t/KEY/v1/messages?beta=true&code=KEY` gives `/t/removed/v1/messages?beta=true&code=removed`."""
         path, mark, query = target.partition("?")
         parameters = query.split("&") if query else []
-        return (
-            "/".join(map(self._segment, path.split("/"))) + mark + "&".join(map(self._parameter, parameters))
-        )
+        base = address_of(path).base_path  # an API's own route stays, and may hold the model's name
+        kept_path = "/".join(map(self._segment, base.split("/"))) + path[len(base) :]
+        return kept_path + mark + "&".join(map(self._parameter, parameters))
 
     def _segment(self, segment: str) -> str:
         if is_harmless_segment(segment):
@@ -79,7 +84,7 @@ class Remover:
             return [self.fields(item) for item in value]
         if not isinstance(value, dict):
             return value
-        verbatim = (*_CONVERSATION, *_SCHEMAS, *(["parameters"] if "name" in value else []))
+        verbatim = (*_CONVERSATION, *_SCHEMAS, *(_BESIDE_A_NAME if "name" in value else ()))
         return {
             name: inner if name in verbatim else self._field(name, inner) for name, inner in value.items()
         }

@@ -27,8 +27,10 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][a-z_]{0,14}")
 # An error may also quote a key that the client never sent, such as the gateway's own.
 _EVIDENT_KEY = re.compile(rb"\b(?:sk-|eyJ)[\w.-]{16,}|(?<=Bearer )[\w.~+/-]{16,}|(?<=[?&]key=)[\w.%-]+")
 _DECIDES_A_CALL = ("model", "name", "enum", "const")
-_MODELS_WORDS = "choices content content_block delta input item message output part text arguments".split()
-_REPLY_FIELDS = frozenset({"choices", "content", "done", "output", "type"})
+_MODELS_WORDS = """
+    candidates choices content content_block delta input item message output part text arguments
+""".split()
+_REPLY_FIELDS = frozenset({"candidates", "choices", "content", "done", "output", "type"})
 _LINE = re.compile(rb"^(?!event:)(data: ?)?([^\r\n]+)", re.MULTILINE)
 _CODING = frozenset({b"content-encoding", b"content-length"})
 

@@ -153,9 +153,10 @@ def _quoted(text: str) -> str:
 
 
 def _ask_of(leg: Leg) -> Ask | None:
-    api, body = api_at(leg.request.path), leg.request_json
+    api = api_at(leg.request.path)
+    body = api.respelt(leg.request_json or {}) if api else {}
     try:
-        return api.read(body) if api and body and api.recognises(body) else None
+        return api.read(body) if api and api.recognises(body) else None
     except ApiError:
         return None
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from toolemu.apis import api_at
 from toolemu.capture.flowfile import FlowFileError
 from toolemu.capture.fold import fold_leg
 from toolemu.capture.transcript import Leg, Transcript, decisive
@@ -71,7 +72,9 @@ def replay(recorded: Transcript, split: Split | None = None) -> Replayed:
     attempts = recorded.attempts
     answers: list[Iterator[Input]] = []
 
-    def upstream(_: Request) -> Iterator[Input]:
+    def upstream(request: Request) -> Iterator[Input]:
+        if api_at(request.path) is None:  # a look-up that shapes only the prompt
+            return iter([Broken("not recorded")])
         number = len(answers)
         inputs: list[Input] = [Broken("not recorded")]
         if number < len(attempts):

@@ -24,7 +24,7 @@ from toolemu.parse import parse
 from toolemu.policy.loop_guard import identity
 from toolemu.wire import Head, Headers
 
-_HISTORY = ("messages", "input", "system", "instructions")
+_HISTORY = ("messages", "input", "system", "instructions", "contents", "systemInstruction")
 _FORMATS = (
     "tool_choice",
     "function_call",
@@ -33,9 +33,17 @@ _FORMATS = (
     "format",
     "output_format",
     "output_config",
+    "toolConfig",
 )
 _OPTIONS = ("stream_options", "thinking", "reasoning", "conversation")
-_TOOL_FIELDS = "type name strict defer_loading parameters input_schema format".split()
+_TOOL_FIELDS = """
+    type name strict defer_loading parameters input_schema format parametersJsonSchema parameters_json_schema
+""".split()
+_HOLD_TOOLS = ("function", "custom", "tools", "functionDeclarations", "function_declarations")
+_GENERATION_FIELDS = (
+    "candidateCount thinkingConfig responseMimeType responseSchema responseJsonSchema".split()
+)
+_RESULT_WRAPPERS = frozenset({"output", "result", "error"})
 _ANNOTATIONS = {"description": str, "title": str, "$comment": str, "example": str, "examples": list}
 # The rest of a Responses reply echoes the request: its instructions, its tools, its metadata.
 _RESPONSE_FIELDS = "id object created_at model status output usage error incomplete_details".split()
@@ -45,7 +53,7 @@ _PAYLOAD = re.compile(rb"^(data: ?)(\{[^\r\n]*)", re.MULTILINE)
 
 def scrubbed(original: Transcript) -> Transcript:
     transcript = redacted(original)
-    body = transcript.client.request_json or {}
+    body = APIS[transcript.outcome.api].respelt(transcript.client.request_json or {})
     scrubber = _Scrubber(transcript, body)
     request = jsonio.encode(scrubber.request(body))
     result = replace(
@@ -85,6 +93,8 @@ class _Scrubber:
                 kept[key] = _bare_tools(value)
             elif key in _FORMATS:
                 kept[key] = _without_annotations(value)
+            elif key == "generationConfig" and isinstance(value, dict):
+                kept[key] = _without_annotations(jsonio.only(value, *_GENERATION_FIELDS))
             elif key == "model":
                 kept[key] = value
             elif key in _HISTORY or key in _OPTIONS or not isinstance(value, dict | list):
@@ -103,9 +113,20 @@ class _Scrubber:
             return value
         if key == "tools":
             return _bare_tools(value)
-        if key in ("arguments", "input") and value:
+        if key == "response" and isinstance(value, dict):
+            return self._past_result(value)
+        if key in ("arguments", "args", "input") and value:
             return self._past_arguments(value, is_raw_text=key == "input" and isinstance(value, str))
         return self._blanked(value)
+
+    def _past_result(self, response: Json) -> Json:
+        """In Gemini it is an object, whose keys are content too."""
+        if not response.keys() <= _RESULT_WRAPPERS:
+            response = {"output": response}
+        return {
+            key: self._blanked(value if isinstance(value, str) else jsonio.dumps(value))
+            for key, value in response.items()
+        }
 
     def _past_arguments(self, value: Any, *, is_raw_text: bool) -> Any:
         arguments = {"input": value} if is_raw_text else value
@@ -125,7 +146,8 @@ class _Scrubber:
 
     def leg(self, leg: Leg, request_body: bytes) -> Leg:
         json_type = ((b"content-type", b"application/json"),)
-        request = replace(leg.request, target=leg.request.path, headers=json_type, body=request_body)
+        form = "?alt=sse" if "alt=sse" in leg.request.query.split("&") else ""
+        request = replace(leg.request, target=leg.request.path + form, headers=json_type, body=request_body)
         if leg.head is None:
             return replace(leg, request=request)
         headers, chunks = _only(leg.head.headers, b"content-type", b"content-encoding"), leg.chunks
@@ -157,7 +179,7 @@ def _bare_tools(tools: Any) -> Any:
         return [_bare_tools(tool) for tool in tools]
     if not isinstance(tools, dict):
         return None
-    nested = {key: _bare_tools(tools[key]) for key in ("function", "custom", "tools") if key in tools}
+    nested = {key: _bare_tools(tools[key]) for key in _HOLD_TOOLS if key in tools}
     return {**_without_annotations(jsonio.only(tools, *_TOOL_FIELDS)), **nested}
 
 

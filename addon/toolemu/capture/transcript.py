@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from toolemu import wire
-from toolemu.apis import COUNT_TOKENS
+from toolemu.apis import address_of
 from toolemu.core import jsonio
 from toolemu.core.events import NATIVE
 from toolemu.core.jsonio import Json
@@ -63,7 +63,7 @@ class Transcript:
 
 
 def asked_a_model(recording: Recording, outcome: Outcome) -> bool:
-    return outcome.attempts > 0 and not recording.request.path.endswith(COUNT_TOKENS)
+    return outcome.attempts > 0 and not address_of(recording.request.target).only_counts
 
 
 def drift(recording: Recording, outcome: Outcome) -> str:

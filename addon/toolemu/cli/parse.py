@@ -21,7 +21,7 @@ from toolemu.parse import Call, Doubt, Malformed, Parsed, Reasoning, Text, parse
     "tools_file",
     type=click.File("rb"),
     required=True,
-    help="JSON: a list of tools, or a request body, for Chat, Responses, Anthropic or Ollama.",
+    help="JSON: a list of tools, or a request body, for Chat, Responses, Anthropic, Gemini or Ollama.",
 )
 @click.option(
     "--tool-choice",

@@ -4,14 +4,15 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from toolemu.apis import CHAT, MESSAGES, OLLAMA, RESPONSES
+from toolemu.apis import CHAT, GEMINI, MESSAGES, OLLAMA, RESPONSES
 from toolemu.cli.mistakes import Mistake
 from toolemu.core.errors import ApiError
 from toolemu.core.jsonio import Json
 from toolemu.core.printable import printable
 from toolemu.core.request import Ask, Choice, Tool
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
+_GEMINI_GROUPS = ("functionDeclarations", "function_declarations")
 
 
 def read_tools(content: bytes, name: str) -> Ask:
@@ -49,6 +50,8 @@ def read_choice(given: Any, tools: list[Tool]) -> Choice:
 
 def _read_request(body: Json) -> Ask | None:
     """None for what is no request. A body comes without its path, so its shape has to tell the API."""
+    if GEMINI.recognises(body):
+        return GEMINI.read(GEMINI.respelt(body))
     if not isinstance(body.get("messages"), list):
         return RESPONSES.read(body) if isinstance(body.get("input"), str | list) else None
     tools = body.get("tools")
@@ -71,6 +74,8 @@ def _read_list(body: Json, name: str) -> Ask:
         entries = [body]
     if not isinstance(entries, list):
         raise Mistake(f'{name} must hold a list of tools, or a request body with "tools"')
+    if any(isinstance(entry, dict) and not entry.keys().isdisjoint(_GEMINI_GROUPS) for entry in entries):
+        return GEMINI.read(GEMINI.respelt({**body, "contents": []}))
     ask = RESPONSES.read({"input": [], "tools": [_as_in_responses(entry) for entry in entries]})
     ask.choice = read_choice(body.get("tool_choice"), ask.tools)
     return ask

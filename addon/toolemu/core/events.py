@@ -28,6 +28,7 @@ class Call:
     raw: str = ""  # the call as the model wrote it
     id: str = ""  # empty until a vendor or the exchange gives it one
     extra: Json | None = None  # other fields of a vendor's own call
+    signature: str = ""  # Gemini's for its thoughts, when the call came by Chat
     block: str = field(default="", compare=False, repr=False)  # `raw` with the tags and calls around it
 
 

@@ -43,6 +43,7 @@ class PastCall:
     arguments: str
     fields: Json | None = None
     number: int = 0  # its place among the history's calls, as ids need not differ
+    signature: str = ""  # Gemini's for its thoughts, when the call is to go by Chat
 
 
 @dataclass(slots=True)

@@ -1,15 +1,9 @@
 """Fit a request's body to its profile: the model's name, its token limit, its images and its options."""
 
-from typing import Any
-
 from toolemu.apis.base import Api
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.profile import Profile
-from toolemu.prompt.notes import IMAGE_LEFT_OUT
-
-_IMAGE_PARTS = ("image_url", "image", "input_image")
-_HOLDS_PARTS = ("content", "output")
 
 
 def needs_adapting(profile: Profile) -> bool:
@@ -56,26 +50,5 @@ def _without_images(body: Json, api: Api) -> Json:
     history = body.get(api.history_field)
     if not isinstance(history, list):
         return body
-    return {**body, api.history_field: [_text_only(message) for message in history]}
-
-
-def _text_only(node: Any) -> Any:
-    if not isinstance(node, dict):
-        return node
-    if node.get("type") in _IMAGE_PARTS:
-        return {"type": "input_text" if node["type"] == "input_image" else "text", "text": IMAGE_LEFT_OUT}
-    if node.get("images"):  # Ollama's stand beside the text
-        return {
-            **jsonio.without(node, "images"),
-            "content": f"{node.get('content') or ''}\n\n{IMAGE_LEFT_OUT}",
-        }
-    for name in _HOLDS_PARTS:
-        parts = node.get(name)
-        if isinstance(parts, list) and (edited := [_text_only(part) for part in parts]) != parts:
-            # A gateway that takes no images may take no list of parts either.
-            is_all_text = all(isinstance(part, dict) and part.keys() == {"type", "text"} for part in edited)
-            node = {
-                **node,
-                name: "\n\n".join(str(part["text"]) for part in edited) if is_all_text else edited,
-            }
-    return node
+    edited = [api.text_only(message) if isinstance(message, dict) else message for message in history]
+    return {**body, api.history_field: edited}

@@ -18,7 +18,9 @@ from toolemu.wire import Head, Headers, Request
 def error_reply(api: Api, error: ApiError, headers: Headers = ()) -> Reply:
     if error.is_final:  # without this, the SDKs retry any 5xx
         headers = (*headers, (b"x-should-retry", b"false"))
-    return Reply(Head(error.status, wire.for_new_body(headers)), jsonio.encode(api.error_body(error)))
+    return Reply(
+        Head(api.error_status(error), wire.for_new_body(headers)), jsonio.encode(api.error_body(error))
+    )
 
 
 class Exchange:

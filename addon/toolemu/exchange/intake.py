@@ -3,8 +3,8 @@
 from toolemu import wire
 from toolemu.apis import CHAT, RESPONSES, api_at
 from toolemu.apis.base import Api
-from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
+from toolemu.exchange import ollama_listing
 from toolemu.exchange.adapt import needs_adapting
 from toolemu.exchange.dispatch import serve
 from toolemu.exchange.exchange import Exchange
@@ -14,6 +14,7 @@ from toolemu.exchange.link import Link, Step
 from toolemu.exchange.model_list import MODELS, list_models
 from toolemu.exchange.outcome import Outcome
 from toolemu.exchange.route import Incoming, Route, is_native_vendor
+from toolemu.exchange.stream_errors import with_errors_prepared
 from toolemu.settings import Settings
 from toolemu.wire import Request
 
@@ -21,7 +22,7 @@ from toolemu.wire import Request
 def concerns(target: str) -> bool:
     """A first, cheap look."""
     path = wire.path_of(target)
-    return api_at(path) is not None or path.endswith(MODELS)
+    return api_at(path) is not None or path.endswith((MODELS, *ollama_listing.ROUTES))
 
 
 def open_exchange(
@@ -42,30 +43,33 @@ def open_exchange(
 def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | None:
     if request.method == "GET" and request.path.endswith(MODELS):
         return list_models(link, request)
+    if request.path.endswith(ollama_listing.ROUTES):
+        return ollama_listing.answer_listing(link, request)
     if request.method == "GET" and api is RESPONSES:
         _check_upgrade(request, link)
     if request.method != "POST" or api is None:
         return None
     route = _known_native(request, api, link)
     if route is None:
-        body = body_of(request, link.settings)
-        if body is None or not api.recognises(body):
+        parsed = body_of(request, link.settings)
+        incoming = Incoming(request, api, parsed)
+        if parsed is None or not api.recognises(incoming.body):
             return None
-        model = body.get("model")
-        route = Route.of(Incoming(request, api, model if isinstance(model, str) else "", body), link)
+        route = Route.of(incoming, link)
         if not _has_work(route):
             return None
     link.outcome.model = route.model
-    return serve(link, route)
+    steps = serve(link, route)
+    return with_errors_prepared(link, route, steps) if api.pause_before_error else steps
 
 
 def _known_native(request: Request, api: Api, link: Link) -> Route | None:
     """The fast path: a request for a model that is known to be native is relayed without being parsed."""
     is_vendor = is_native_vendor(request.origin)
     # Finding the model's name has its cost, which is wasted until some endpoint is native.
-    if not (is_vendor or link.knowledge.has_met_native) or not (model := jsonio.model_in(request.body)):
+    if not (is_vendor or link.knowledge.has_met_native) or not (incoming := Incoming(request, api)).model:
         return None
-    route = Route.of(Incoming(request, api, model), link)
+    route = Route.of(incoming, link)
     is_native = route.profile.mode == "native" or (is_vendor and route.profile.mode == "auto")
     if not is_native or "mode" in route.chosen or route.translated or needs_adapting(route.profile):
         return None

@@ -7,6 +7,7 @@ from toolemu.core.request import Ask, Choice
 from toolemu.exchange.conversation import Conversation
 from toolemu.exchange.limits import ask_of
 from toolemu.exchange.link import Link, Step
+from toolemu.exchange.modelfile import with_own_system
 from toolemu.exchange.relay import Relay, Trust
 from toolemu.exchange.route import Route
 from toolemu.exchange.stop_strings import take_over_stop_strings
@@ -26,6 +27,7 @@ def serve_as(link: Link, route: Route) -> Step[None]:
         return (yield from serve_as(link, route.in_mode("native")))
     if mode == "emulate" and ask.can_call:
         route, ask = take_over_stop_strings(route, ask)
+    route, ask = yield from with_own_system(link, route, ask)
     conversation = Conversation(link, route, ask)
     yield from conversation.converse()
     return conversation.deliver()

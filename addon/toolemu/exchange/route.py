@@ -1,25 +1,25 @@
 """A client's request, with the profile that says where it goes and in what form."""
 
-import copy
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from toolemu import wire
-from toolemu.apis import CHAT, COUNT_TOKENS
+from toolemu.apis import CHAT, address_of
 from toolemu.apis.base import OUR_MARK, Api
 from toolemu.apis.chat.as_upstream import BridgeDecoder
 from toolemu.apis.stream import ReplyReader
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.exchange.adapt import adapted, needs_adapting
+from toolemu.exchange.chat_access import for_chat
 from toolemu.exchange.commands import Reply
 from toolemu.exchange.knowledge import Key
 from toolemu.exchange.link import Link
 from toolemu.exchange.rejections import RejectedError
 from toolemu.profile import Profile
-from toolemu.wire import Head, Headers, Request
+from toolemu.wire import Head, Request
 
 ROUTING_FIELDS = ("upstream_api", "base_path")  # these say where a request goes, and the others how
 
@@ -40,19 +40,28 @@ def is_native_vendor(origin: str) -> bool:
 class Incoming:
     """The client's request. It is parsed on first use, as one that is only relayed need never be."""
 
-    def __init__(self, request: Request, api: Api, model: str, body: Json | None = None) -> None:
+    def __init__(self, request: Request, api: Api, parsed: Json | None = None) -> None:
+        address = address_of(request.target)
         self.request = request
         self.api = api
-        self.model = model
-        self.base_path = request.path.removesuffix(COUNT_TOKENS).removesuffix(api.suffix)
-        self._body = body
+        self.base_path = address.base_path
+        self.only_counts = address.only_counts
+        self._in_url = address.fields
+        self._parsed = parsed
         self.as_sent: Json | None = None  # the client's own body, if this one is rewritten
 
-    @property
+    @cached_property
+    def model(self) -> str:
+        """Empty if it has none, or if finding it would take a parse that has not been made."""
+        name = self._in_url.get("model") or (
+            jsonio.model_in(self.request.body) if self._parsed is None else self._parsed.get("model")
+        )
+        return name if isinstance(name, str) else ""
+
+    @cached_property
     def body(self) -> Json:
-        if self._body is None:
-            self._body = jsonio.object_in(self.request.body) or {}
-        return self._body
+        parsed = self._parsed or jsonio.object_in(self.request.body) or {}
+        return {**self.api.respelt(parsed), **self._in_url}
 
     @cached_property
     def needs_emulation(self) -> bool:
@@ -64,21 +73,16 @@ class Incoming:
         return OUR_MARK.encode() in self.request.body or bool(wire.content_encoding(self.request.headers))
 
     def rewritten(self, body: Json) -> "Incoming":
-        content = jsonio.encode(body)
+        _, sent = self.api.outbound(self.base_path, body, counting=self.only_counts)
+        content = jsonio.encode(sent)
         headers = (
             *wire.headers_without(self.request.headers, wire.BODY_HEADERS),
             (b"content-type", b"application/json"),
             (b"content-length", b"%d" % len(content)),
         )
-        other = copy.copy(self)
-        other.request, other._body = replace(self.request, headers=headers, body=content), body
+        other = Incoming(replace(self.request, headers=headers, body=content), self.api, body)
         other.as_sent = self.as_sent or self.body
-        vars(other).pop("needs_emulation", None)
         return other
-
-    @property
-    def only_counts(self) -> bool:
-        return self.request.path.endswith(COUNT_TOKENS)
 
 
 @dataclass(frozen=True)
@@ -155,6 +159,8 @@ class Route:
     @property
     def base_path(self) -> str:
         given = self.incoming.base_path
+        if self.translated:
+            given = self.client.chat_base(given)
         if self.profile.base_path == "add_v1":
             return f"{given}/v1"
         return given.removesuffix("/v1") if self.profile.base_path == "drop_v1" else given
@@ -190,12 +196,11 @@ class Route:
         )
         query = self.request.query
         if self.translated:
-            headers = _as_chat_headers(headers)
-            query = "&".join(pair for pair in query.split("&") if pair != "beta=true")
-        target = self.base_path + self.upstream.suffix + (COUNT_TOKENS if counting else "")
-        content = jsonio.encode(
-            adapted(body, self.upstream, self.profile) if needs_adapting(self.profile) else body
-        )
+            headers, query = for_chat(self.client, headers, query)
+        if needs_adapting(self.profile):
+            body = adapted(body, self.upstream, self.profile)
+        target, body = self.upstream.outbound(self.base_path, body, counting=counting)
+        content = jsonio.encode(body)
         headers += (
             (b"content-type", b"application/json"),
             (b"accept-encoding", b"identity"),  # some servers hold a compressed stream back
@@ -214,11 +219,3 @@ class Route:
 
     def rejection(self, request: Request, reply: Reply, link: Link) -> RejectedError:
         return RejectedError(request, reply, link.plain(reply), translated=self.translated)
-
-
-def _as_chat_headers(headers: Headers) -> Headers:
-    key = wire.header(headers, b"x-api-key")
-    kept = tuple(field for field in headers if not field[0].lower().startswith((b"anthropic-", b"x-api-key")))
-    if key and not wire.header(kept, b"authorization"):
-        return (*kept, (b"authorization", f"Bearer {key}".encode("latin-1")))
-    return kept

@@ -29,7 +29,10 @@ def other_routes(link: Link, route: Route) -> list[Route]:
     may_translate = route.client.translation is not None and "upstream_api" not in route.chosen
     api = "chat" if may_translate else route.profile.upstream_api
     options = [(api, "keep")] if may_translate else []
-    if "base_path" not in route.chosen and not route.client.json_lines:
+    if "base_path" not in route.chosen and route.client.root_of:  # the /v1 before Chat's route is our guess
+        is_guess = api == "chat" and route.client.chat_base(path).endswith("/v1")
+        options += [(api, "drop_v1")] if is_guess else []
+    elif "base_path" not in route.chosen:
         if path.endswith("/v1/v1"):
             options = [(route.profile.upstream_api, "drop_v1"), (api, "drop_v1")]
         elif _TWO_VERSIONS.search(path):
@@ -44,7 +47,7 @@ def other_routes(link: Link, route: Route) -> list[Route]:
 def search(link: Link, route: Route, reach: Reach) -> Step[Echo]:
     """The echo from the first route that answers, or else the failure at the client's own."""
     own = yield from reach(route)
-    if not own.failed:
+    if not own.failed or (own.status in route.client.sure_refusals and not route.translated):
         return own
     for other in other_routes(link, route):
         is_another_path = other.profile.base_path != "keep" and not other.translated

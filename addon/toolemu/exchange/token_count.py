@@ -1,4 +1,4 @@
-"""Messages' count_tokens, for the prompt that the model would really get."""
+"""The routes that only count tokens, for the prompt that the model would really get."""
 
 from toolemu import wire
 from toolemu.core import jsonio
@@ -27,14 +27,14 @@ def count_tokens(link: Link, route: Route) -> Step[None]:
         try:
             return (yield from _relay_count(link, route, ask))
         except RejectedError as rejected:
-            # A server may have Messages and lack only count_tokens, so this teaches nothing.
+            # A server may have the API and lack only this route, so this teaches nothing.
             may_estimate = "upstream_api" not in route.chosen and not is_native_vendor(route.request.origin)
             if rejected.status not in _NO_SUCH_ROUTE or not may_estimate:
                 raise
         route = route.trying(upstream_api="chat")
     # Chat Completions cannot count without generating, so this is an estimate.
     body = Outgoing(route, ask or ask_of(route, link.settings)).body(route, [])
-    count = {"input_tokens": len(jsonio.encode(body)) // _BYTES_PER_TOKEN}
+    count = {route.client.count_field: len(jsonio.encode(body)) // _BYTES_PER_TOKEN}
     return link.reply(Reply(Head(200, wire.for_new_body(())), jsonio.encode(count)))
 
 

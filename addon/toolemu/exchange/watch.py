@@ -16,7 +16,9 @@ from toolemu.core.jsonio import Json
 from toolemu.exchange.route import Route
 from toolemu.parse import parse
 
-_FORCES_A_CALL = re.compile(rb""""tool_choice"\s*:\s*(?:"required"|\{(?!\s*"type"\s*:\s*"(?:auto|none)"))""")
+_FORCES_A_CALL = re.compile(
+    rb""""tool_choice"\s*:\s*(?:"required"|\{(?!\s*"type"\s*:\s*"(?:auto|none)"))|"mode"\s*:\s*"ANY\""""
+)
 _HAS_NO_TOOLS = re.compile(
     r"(?:\bno|not have|n['’]t have) (?:access to )?(?:any |the |such )?(?:tools?|functions?)\b"
     r"|没有.{0,6}工具",

@@ -39,6 +39,15 @@ class Unhandled:
 
 
 @dataclass(frozen=True, slots=True)
+class Unknown:
+    """A request that is in none of toolemu's APIs, and passed untouched."""
+
+    method: str
+    path: str  # with only the segments that are known to be harmless
+    status: int
+
+
+@dataclass(frozen=True, slots=True)
 class TlsNote:
     """Why a host's requests may have gone unseen."""
 
@@ -51,7 +60,7 @@ class TurnedAway:
     """A connection was closed because it was not known to be this user's."""
 
 
-type Report = Ready | StartFailed | Outcome | Unhandled | TlsNote | TurnedAway
+type Report = Ready | StartFailed | Outcome | Unhandled | Unknown | TlsNote | TurnedAway
 
 _KINDS = {kind.__name__: kind for kind in get_args(Report.__value__)}
 

@@ -10,7 +10,7 @@ from toolemu.apis import api_at
 JSON = "application/json"
 _TYPES_SENT_FOR_JSON = (JSON, "", "text/plain", "application/x-www-form-urlencoded")  # the last is curl's
 _OPENS_AN_OBJECT = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*\{")  # after a byte order mark, also in UTF-16
-_MODEL_FIELD = re.compile(rb'"(?:model|messages|input|tools)"\s*:')
+_MODEL_FIELD = re.compile(rb'"(?:model|messages|contents|input|tools)"\s*:')
 _ASKS_FOR_A_STREAM = re.compile(rb'"stream"\s*:\s*true')
 # The streams of Ollama, Gemini and Bedrock are not event streams, and are not asked for in the body.
 _OLLAMA_PATH = re.compile(r"/api/(?:chat|generate|pull|push|create)$")

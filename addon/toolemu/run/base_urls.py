@@ -14,7 +14,7 @@ from toolemu.run.user_proxy import DEFAULT_PORTS, is_reached_directly
 
 _VARIABLES = """
     OPENAI_BASE_URL OPENAI_API_BASE AZURE_OPENAI_ENDPOINT ANTHROPIC_BASE_URL ANTHROPIC_API_BASE
-    OLLAMA_HOST OLLAMA_API_BASE
+    GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL GEMINI_API_BASE OLLAMA_HOST OLLAMA_API_BASE
 """.split()
 _OLLAMA_PORT = 11434
 _NUMBERED = re.compile(r"/\.toolemu/(\d{1,2})(?=[/?]|$)")
@@ -23,7 +23,7 @@ _NUMBERED = re.compile(r"/\.toolemu/(\d{1,2})(?=[/?]|$)")
 class BaseUrls:
     def __init__(self, upstream: BaseUrl | None) -> None:
         """Raises BadUrlError, with the name of the variable."""
-        chosen = _variables_for(upstream) if upstream else {}
+        chosen = variables_for(upstream) if upstream else {}
         given = {**chosen, **{name: os.environ.get(name, "") for name in _VARIABLES if name not in chosen}}
         urls = {name: url for name, text in given.items() if (url := _parse(name, text))}
         self._moved = {name: url for name, url in urls.items() if name in chosen or _may_skip_proxies(url)}
@@ -48,10 +48,16 @@ def real_url(target: str, stood_in_for: Sequence[str]) -> str:
     return stood_in_for[0] + target
 
 
-def _variables_for(upstream: BaseUrl) -> dict[str, str]:
+def variables_for(upstream: BaseUrl) -> dict[str, str]:
     base = str(upstream)
     root = base.removesuffix("/v1")  # these clients add the version themselves
-    return {"OPENAI_BASE_URL": base, "OPENAI_API_BASE": base, "ANTHROPIC_BASE_URL": root, "OLLAMA_HOST": root}
+    return {
+        "OPENAI_BASE_URL": base,
+        "OPENAI_API_BASE": base,
+        "ANTHROPIC_BASE_URL": root,
+        "GOOGLE_GEMINI_BASE_URL": root.removesuffix("/v1beta"),
+        "OLLAMA_HOST": root,
+    }
 
 
 def _parse(name: str, text: str) -> SplitResult | None:

@@ -17,6 +17,7 @@ from toolemu.apis import api_at
 from toolemu.proxy import reports
 from toolemu.run import peers, trust
 from toolemu.run.base_urls import real_url
+from toolemu.run.unknown_paths import unknown
 from toolemu.run.user_proxy import UserProxy, is_reached_directly, proxy_for
 
 logger = logging.getLogger("toolemu")
@@ -98,16 +99,20 @@ class Tally:
     """Reports what the summary needs and no exchange covers."""
 
     def __init__(self) -> None:
-        self._noted: set[reports.TlsNote] = set()
+        self._noted: set[reports.TlsNote | reports.Unknown] = set()
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        api = api_at(wire.path_of(flow.request.path))
-        if api and flow.request.method == "POST" and "toolemu" not in flow.metadata:
-            reply = flow.response
+        if "toolemu" in flow.metadata:
+            return
+        request, reply = flow.request, flow.response
+        api = api_at(wire.path_of(request.path))
+        if api and request.method == "POST":
             report = reports.Unhandled(reply.status_code) if reply else reports.Unhandled(0, "no_reply")
             ending = f"error={report.error}" if report.error else f"status={report.status}"
             logger.info("toolemu: api=%s mode=untouched %s", api.name, ending)
             reports.send(report)
+        elif reply and (other := unknown(request.method, request.path, reply.status_code)):
+            self._send_once(other)
 
     def error(self, flow: http.HTTPFlow) -> None:
         if flow.response is None:
@@ -126,9 +131,13 @@ class Tally:
 
     def _note(self, name: str | None, server: connection.Server, what: reports.TlsEvent) -> None:
         note = reports.TlsNote(name or (server.address[0] if server.address else ""), what)
-        if note.host and note not in self._noted:
-            self._noted.add(note)
-            reports.send(note)
+        if note.host:
+            self._send_once(note)
+
+    def _send_once(self, report: reports.TlsNote | reports.Unknown) -> None:
+        if report not in self._noted:
+            self._noted.add(report)
+            reports.send(report)
 
 
 def _authorize(request: http.Request, proxy: UserProxy) -> None:

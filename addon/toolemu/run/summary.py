@@ -6,18 +6,33 @@ from collections.abc import Iterator, Sequence
 
 from toolemu.core.printable import printable
 from toolemu.exchange.outcome import Outcome
-from toolemu.proxy.reports import Report, TlsEvent, TlsNote, TurnedAway, Unhandled
+from toolemu.proxy.reports import Report, TlsEvent, TlsNote, TurnedAway, Unhandled, Unknown
 from toolemu.run.user_proxy import exemptions
 
 _MAX_HOSTS = 5
+_MAX_PATHS = 5
 
 
 def summarise(reports: Sequence[Report], options: Sequence[str], program: str) -> list[str]:
     """`options` are the user's own, which a suggested command has to keep."""
     requests = [report for report in reports if isinstance(report, Outcome | Unhandled)]
+    unknown = [report for report in reports if isinstance(report, Unknown)]
+    notes = [*_unknown_paths(unknown), *_refusals(reports)]
     if requests:
-        return [_totals(requests), *_refusals(reports)]
-    return ["no model request was seen.", *_refusals(reports), *_likely_causes(reports, options, program)]
+        return [_totals(requests), *notes]
+    if any(request.status >= 400 for request in unknown):  # so the client does use the proxy
+        return ["no model request was seen in an API that toolemu handles.", *notes]
+    return ["no model request was seen.", *notes, *_likely_causes(reports, options, program)]
+
+
+def _unknown_paths(requests: list[Unknown]) -> Iterator[str]:
+    if requests:
+        yield "toolemu does not handle these requests, and passed them on untouched:"
+    failed_first = sorted(requests, key=lambda request: request.status < 400)
+    for request in failed_first[:_MAX_PATHS]:
+        yield f"  {request.method} {request.path} (HTTP {request.status})"
+    if requests[_MAX_PATHS:]:
+        yield f"  and {len(requests) - _MAX_PATHS} more"
 
 
 def _totals(requests: list[Outcome | Unhandled]) -> str:

@@ -1,5 +1,7 @@
 """Chat Completions as the upstream of another API's client: the half of translation that they share."""
 
+from dataclasses import replace
+
 from toolemu.apis.base import count_in
 from toolemu.apis.chat.decoder import FAILED, FILTERED, TOO_LONG, ChatDecoder
 from toolemu.apis.chat.request import fits_strict_mode, write_message, write_tool
@@ -56,6 +58,8 @@ def messages_of(turn: Turn) -> list[Json]:
         elif isinstance(part, PastCall):
             function = {"name": part.name, "arguments": part.arguments}
             calls.append({"id": part.id, "type": "function", "function": function})
+            if part.signature:
+                calls[-1]["extra_content"] = {"google": {"thought_signature": part.signature}}
         else:
             rest.append(part)
     if calls:
@@ -93,6 +97,8 @@ def _neutral(event: Decoded) -> Decoded:
         case Passthrough():
             refusal = event.data["delta"].get("refusal")
             return Refusal(str(refusal)) if refusal else Pending()
+        case Call(extra={"extra_content": {"google": {"thought_signature": str(signature)}}}):
+            return replace(event, extra=None, signature=signature)
         case Call():
             return Call(event.name, event.arguments, event.dialect, raw=event.raw, id=event.id)
         case End() if event.reason in FAILED:

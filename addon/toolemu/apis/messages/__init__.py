@@ -6,6 +6,11 @@ from toolemu.apis.messages import decoder, encoder, request, via_chat
 MESSAGES = Api(
     name="messages",
     suffix="/messages",
+    count_suffix="/count_tokens",
+    count_field="input_tokens",
+    key_header=b"x-api-key",
+    own_headers=(b"anthropic-",),
+    own_parameters=("beta",),
     recognises=lambda body: isinstance(body.get("messages"), list) and "model" in body,
     needs_emulation=request.needs_emulation,
     read=request.read,

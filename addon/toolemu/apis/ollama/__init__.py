@@ -1,7 +1,7 @@
 """Ollama's own chat API."""
 
-from toolemu.apis.base import Api
-from toolemu.apis.ollama import decoder, encoder, request
+from toolemu.apis.base import Api, Translation
+from toolemu.apis.ollama import decoder, encoder, request, via_chat
 
 OLLAMA = Api(
     name="ollama",
@@ -14,6 +14,7 @@ OLLAMA = Api(
     read=request.read,
     write=request.write,
     drop_json_format=request.drop_json_format,
+    text_only=request.text_only,
     canary=request.canary,
     decoder=decoder.OllamaDecoder,
     encoder=encoder.OllamaEncoder,
@@ -22,6 +23,10 @@ OLLAMA = Api(
     completion_tokens="eval_count",
     limit_fields=("num_predict",),
     limit_holder="options",
+    translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
+    root_of=lambda base_path: base_path,
+    # Such as for `think`, or a `num_ctx` that does not fit. Ollama's own Chat route would work without them.
+    sure_refusals=(400, 500),
     json_lines=True,
     streams_by_default=True,
 )

@@ -6,6 +6,7 @@ from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.core.rounds import link_results
+from toolemu.prompt.notes import IMAGE_LEFT_OUT
 
 # Any other value of these would make Ollama load the model again.
 _LOAD_OPTIONS = ("num_ctx", "num_batch", "num_gpu", "main_gpu", "use_mmap", "num_thread", "draft_num_predict")
@@ -61,6 +62,13 @@ def _write_message(turn: Turn) -> Json:
 
 def drop_json_format(body: Json) -> Json:
     return jsonio.without(body, "format")
+
+
+def text_only(message: Json) -> Json:
+    if not message.get("images"):
+        return message
+    content = f"{message.get('content') or ''}\n\n{IMAGE_LEFT_OUT}"
+    return {**jsonio.without(message, "images"), "content": content}
 
 
 def canary(body: Json, prompt: str, tool: Tool | None) -> Json:

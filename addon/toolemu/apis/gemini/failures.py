@@ -1,0 +1,44 @@
+"""Errors for a Gemini client, in the forms that make Gemini CLI do the right thing."""
+
+from toolemu import wire
+from toolemu.core.errors import ApiError
+from toolemu.core.jsonio import Json
+from toolemu.wire.sse import data_event
+
+_NEARLY_FULL = 1_000_000  # of the 1,048,576 tokens that Gemini CLI takes any model to have
+_STATUSES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    501: "UNIMPLEMENTED",
+    502: "UNAVAILABLE",
+    503: "UNAVAILABLE",
+    504: "DEADLINE_EXCEEDED",
+}
+_ERROR_INFO = "type.googleapis.com/google.rpc.ErrorInfo"
+
+
+def error_status(error: ApiError) -> int:
+    """Gemini CLI reads no header that forbids a retry, and would pay for a final 5xx ten times."""
+    return 400 if error.is_final and error.status >= 500 else error.status
+
+
+def error_body(error: ApiError) -> Json:
+    status = error_status(error)
+    name = _STATUSES.get(status, "INVALID_ARGUMENT" if status < 500 else "INTERNAL")
+    fields = {
+        "message": error.message,
+        "status": name if status == error.status else "FAILED_PRECONDITION",
+        "details": [{"@type": _ERROR_INFO, "reason": error.code}],
+    }
+    theirs = (error.original or {}).get("error")
+    return {"error": {**fields, **(theirs if isinstance(theirs, dict) else {}), "code": status}}
+
+
+def overflow_notice(headers: wire.Headers, request: Json) -> bytes:
+    """No error makes Gemini CLI compress its history. Only a high count does, so it alone is told one."""
+    is_cli = wire.header(headers, b"user-agent").startswith("GeminiCLI")
+    if not (is_cli and request["stream"] and request["alt"] == "sse"):
+        return b""
+    return data_event({"usageMetadata": {"promptTokenCount": _NEARLY_FULL}})

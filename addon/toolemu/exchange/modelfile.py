@@ -1,0 +1,31 @@
+"""Keep the system prompt of an Ollama model's Modelfile.
+
+Ollama uses it only for a request that does not begin with a system message, and the tools go in one. So it
+is asked for and put first. It is asked for each time, as `ollama create` may change it at any moment.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from toolemu.apis import OLLAMA
+from toolemu.apis.ollama.listing import SHOW
+from toolemu.core.errors import ApiError
+from toolemu.core.jsonio import Json
+from toolemu.core.request import Ask, Prose, Turn
+from toolemu.exchange.link import Link, Step
+from toolemu.exchange.model_list import fetch
+from toolemu.exchange.route import Route
+
+
+def with_own_system(link: Link, route: Route, ask: Ask) -> Step[tuple[Route, Ask]]:
+    adds_system = route.profile.mode == "emulate" and route.profile.system_role and (ask.can_call or ask.json)
+    if route.upstream is not OLLAMA or not adds_system or ask.turns[0].role == "system":
+        return route, ask
+    request = route.build_request({"model": route.model})
+    request = replace(request, target=f"{route.base_path}{SHOW}?{request.query}".removesuffix("?"))
+    shown: Json = {}
+    with suppress(ApiError, TimeoutError):
+        _, shown = yield from fetch(link, request, until=link.now + link.settings.probe_timeout)
+    if not shown:  # this keeps it too, but Ollama drops the first user turn when the context is full
+        return route.trying(system_role=False), ask
+    return route, replace(ask, turns=[Turn("system", [Prose(str(shown.get("system") or ""))]), *ask.turns])
