@@ -13,10 +13,13 @@ from pathlib import Path
 
 import click
 
-from scripts.real_agents.recipes import ANSWER, RECIPES, Recipe
+from scripts.real_agents import recipes
+from scripts.real_agents.gemini_cli import gemini
+from scripts.real_agents.recipes import ANSWER, Recipe
 from scripts.real_agents.scenarios import SCENARIOS
 from toolemu.lab.gateway import ScriptedGateway
 
+RECIPES = {**recipes.RECIPES, "gemini": gemini}
 HOST = "gateway.test"  # not localhost, for which Cline skips proxies
 PORT = 8443
 _SECONDS = 180
