@@ -40,6 +40,8 @@ class Profile(BaseModel):
     """A cap on the output tokens that a request asks for. 0 is none."""
     max_completion_tokens: bool = False
     """Whether Chat's max_tokens is sent under this other name."""
+    sign_calls: bool = False
+    """Whether a translated call that has no thought signature gets the stand-in that Gemini accepts."""
     omit: tuple[str, ...] = ()
     """Fields to leave out of a request, joined by commas."""
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from scripts.real_agents.recipes import MODEL, TASK, Recipe
+from scripts.real_agents.recipes import MODEL, PICTURE, TASK, Recipe
 
 _SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -14,9 +14,12 @@ _SETTINGS = {
 
 def gemini(base_url: str, file: Path, text: str) -> Recipe:
     return Recipe(
-        ["gemini", "--skip-trust", "--approval-mode", "auto_edit", "--model", MODEL, "--prompt", TASK],
+        ["gemini", "--skip-trust", "--approval-mode", "yolo", "--model", MODEL, "--prompt", TASK],
         write=("write_file", {"file_path": str(file), "content": text}),
         read=("read_file", {"file_path": str(file), "end_line": 5}),
+        look=("read_file", {"file_path": str(file.with_name(PICTURE))}),
+        shell=lambda command: ("run_shell_command", {"command": command}),
+        compacts=False,  # only at the next message of an interactive session
         env={"GOOGLE_GEMINI_BASE_URL": base_url.removesuffix("/v1"), "GEMINI_API_KEY": "dummy"},
         files={".gemini/settings.json": json.dumps(_SETTINGS)},
     )

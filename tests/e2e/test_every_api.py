@@ -109,10 +109,17 @@ def test_with_default_options_a_gateway_is_found_out(api, proxy_with, either, st
     assert SESSIONS[api](proxy_with(), stream, fresh_model()).ask().calls == [IN_OSLO]
 
 
-def test_a_chat_gateways_own_tools_are_used(api, proxy_with, upstream, stream):
+@pytest.mark.parametrize("demands_signature", [False, True])
+def test_a_chat_gateways_own_tools_are_used(api, proxy_with, upstream, stream, demands_signature):
+    def after_result(request):
+        is_signed = b"thought_signature" in request.body
+        if demands_signature and not is_signed and api != "chat":  # a Chat client keeps its own
+            return error(400, "Function call is missing a thought_signature.")
+        return "Cold."
+
     upstream.chat_only = True
     upstream.on_probe = lambda request: native_chat(request.json, canary_name(request))
-    upstream.say(lambda request: native_chat(request.json, "weather", '{"city": "Oslo"}'), "Cold.")
+    upstream.say(lambda request: native_chat(request.json, "weather", '{"city": "Oslo"}'), after_result)
     session = SESSIONS[api](proxy_with(), stream, fresh_model())
     said = session.ask()
     assert said.calls == [IN_OSLO]

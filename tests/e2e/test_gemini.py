@@ -267,3 +267,9 @@ def test_a_bad_request_names_its_field(translating, upstream, fields, named):
     reply = HTTP.post(translating.url + STREAM, json={**BODY, **fields})
     assert (reply.status_code, upstream.requests) == (400, [])
     assert named in reply.json()["error"]["message"]
+
+
+def test_a_stop_string_does_not_cut_a_call(proxy, upstream, stream):
+    upstream.say(OSLO)
+    [part] = parts_of(generate(proxy, stream, tools=TOOLS, stop_sequences=["Oslo"]))
+    assert (part.function_call.args, upstream.sent["generationConfig"]) == ({"city": "Oslo"}, {})

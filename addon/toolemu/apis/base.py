@@ -221,7 +221,7 @@ class Api:
     pause_before_error: float = (
         0  # seconds, for clients that know an error in a stream only if it comes alone
     )
-    # From a request's headers and body: what must go before that error, for its client to compact.
+    # From a request's headers and body: what its client needs, before the error for a full context, to compact.
     overflow_notice: Callable[[wire.Headers, Json], bytes] = lambda headers, body: b""
     error_status: Callable[[ApiError], int] = lambda error: error.status
     respelt: Callable[[Json], Json] = lambda body: body  # in the one spelling that the other functions take

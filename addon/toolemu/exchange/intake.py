@@ -13,8 +13,8 @@ from toolemu.exchange.limits import body_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.model_list import MODELS, list_models
 from toolemu.exchange.outcome import Outcome
+from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import Incoming, Route, is_native_vendor
-from toolemu.exchange.stream_errors import with_errors_prepared
 from toolemu.settings import Settings
 from toolemu.wire import Request
 
@@ -59,8 +59,18 @@ def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | No
         if not _has_work(route):
             return None
     link.outcome.model = route.model
-    steps = serve(link, route)
-    return with_errors_prepared(link, route, steps) if api.pause_before_error else steps
+    return _serve_pausing(link, route) if api.pause_before_error else serve(link, route)
+
+
+def _serve_pausing(link: Link, route: Route) -> Step[None]:
+    """So that an error which ends a stream does not reach the client in one read with what came before."""
+    try:
+        yield from serve(link, route)
+    except (ApiError, RejectedError):
+        link.flush()
+        if link.head_sent:
+            yield from link.sleep(route.client.pause_before_error)
+        raise
 
 
 def _known_native(request: Request, api: Api, link: Link) -> Route | None:

@@ -37,7 +37,7 @@ class Outgoing:
             return self._emulated(route, follow_up)
         # Some vendors demand a call's reasoning back, and others refuse it.
         ask = self._without_reasoning() if "reasoning_content" in route.profile.omit else self._ask
-        return with_native_tools(self._options, ask)
+        return with_native_tools(self._options, ask, sign_calls=route.profile.sign_calls)
 
     def with_turns(self, route: Route, turns: list[Turn]) -> Json:
         api, ask = route.upstream, self._ask

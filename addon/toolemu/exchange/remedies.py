@@ -60,6 +60,7 @@ def remedy_for(rejected: RejectedError, route: Route) -> Remedy | None:
         _limit(rejected, sent, route.upstream),
         _images(rejected, sent, route.upstream),
         _extra(rejected, sent, route),
+        _signature(rejected, route),
         _system_role(rejected, route),
         _json_format(rejected, sent, route),
     )
@@ -111,6 +112,12 @@ def _extra(rejected: RejectedError, sent: Json, route: Route) -> Remedy | None:
         if name in rejected.text and is_ours and is_sent and name not in route.profile.omit:
             return Remedy("omit", (*route.profile.omit, name))
     return None
+
+
+def _signature(rejected: RejectedError, route: Route) -> Remedy | None:
+    """Gemini 3 says "Function call is missing a thought_signature"."""
+    is_missing = route.translated and "thought_signature" in rejected.text
+    return Remedy("sign_calls", True) if is_missing else None
 
 
 def _system_role(rejected: RejectedError, route: Route) -> Remedy | None:

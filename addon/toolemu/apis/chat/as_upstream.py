@@ -12,6 +12,8 @@ from toolemu.core.request import Ask, Part, PastCall, PastResult, Prose, Turn
 from toolemu.core.tags import DEFAULT_TAG
 from toolemu.prompt.history import alternating, in_call_order, native_result_text, render_result
 
+NO_SIGNATURE = "skip_thought_signature_validator"  # Gemini takes this for a call whose own is not known
+
 
 def chat_options(options: Json, ask: Ask) -> Json:
     """A translated request's options, with those that say what the reply must be."""
@@ -27,9 +29,12 @@ def chat_options(options: Json, ask: Ask) -> Json:
     return options
 
 
-def with_native_tools(options: Json, ask: Ask) -> Json:
+def with_native_tools(options: Json, ask: Ask, *, sign_calls: bool = False) -> Json:
     turns = alternating(in_call_order(ask.turns, DEFAULT_TAG))
-    body = {**options, "messages": [message for turn in turns for message in messages_of(turn)]}
+    body = {
+        **options,
+        "messages": [message for turn in turns for message in messages_of(turn, sign_calls=sign_calls)],
+    }
     if not ask.tools:
         return body
     names = ask.choice.names
@@ -44,7 +49,7 @@ def with_native_tools(options: Json, ask: Ask) -> Json:
     return body
 
 
-def messages_of(turn: Turn) -> list[Json]:
+def messages_of(turn: Turn, *, sign_calls: bool = False) -> list[Json]:
     messages: list[Json] = []
     calls: list[Json] = []
     rest: list[Part] = []
@@ -58,8 +63,8 @@ def messages_of(turn: Turn) -> list[Json]:
         elif isinstance(part, PastCall):
             function = {"name": part.name, "arguments": part.arguments}
             calls.append({"id": part.id, "type": "function", "function": function})
-            if part.signature:
-                calls[-1]["extra_content"] = {"google": {"thought_signature": part.signature}}
+            if part.signature or (sign_calls and len(calls) == 1):  # Gemini signs only a turn's first call
+                calls[-1]["extra_content"] = {"google": {"thought_signature": part.signature or NO_SIGNATURE}}
         else:
             rest.append(part)
     if calls:

@@ -30,6 +30,7 @@ GEMINI = GeminiApi(
     completion_tokens="candidatesTokenCount",
     limit_fields=("maxOutputTokens",),
     limit_holder="generationConfig",
+    stop_field="stopSequences",
     history_field="contents",
     translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
     root_of=via_chat.root_of,

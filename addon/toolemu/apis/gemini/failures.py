@@ -30,7 +30,7 @@ def error_body(error: ApiError) -> Json:
     fields = {
         "message": error.message,
         "status": name if status == error.status else "FAILED_PRECONDITION",
-        "details": [{"@type": _ERROR_INFO, "reason": error.code}],
+        "details": [{"@type": _ERROR_INFO, "reason": error.reported_as.get("code", error.code)}],
     }
     theirs = (error.original or {}).get("error")
     return {"error": {**fields, **(theirs if isinstance(theirs, dict) else {}), "code": status}}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from toolemu.apis.chat.as_upstream import NO_SIGNATURE
 from toolemu.apis.fields import Calls, ToolCollector, expect, optional
 from toolemu.apis.gemini.spelling import camel, record, records, schema_in
 from toolemu.core import jsonio
@@ -15,7 +16,6 @@ from toolemu.prompt.notes import IMAGE_LEFT_OUT
 
 SIGNATURE = "thoughtSignature"
 JSON_TYPE = "application/json"
-_NO_SIGNATURE = "skip_thought_signature_validator"  # Gemini CLI puts this on a call that came with none
 _ROLES = {"user": "user", "function": "user", "tool": "user", "model": "assistant", "system": "system"}
 _MODES = {
     "MODE_UNSPECIFIED": "auto",
@@ -105,7 +105,7 @@ def _read_parts(content: Json, param: str, calls: Calls) -> list[Part]:
 
 
 def _read_part(part: Json, param: str, calls: Calls) -> Part:
-    if part.get(SIGNATURE) == _NO_SIGNATURE:
+    if part.get(SIGNATURE) == NO_SIGNATURE:  # Gemini CLI puts this on a call that came with none
         del part[SIGNATURE]
     signed = jsonio.only(part, SIGNATURE) or None
     if call := record(part.get("functionCall"), f"{param}.functionCall"):
