@@ -6,7 +6,7 @@ import json
 import pytest
 from google.genai import errors, types
 
-from tests.support.clients import HTTP, frames_of, fresh_model
+from tests.support.clients import HTTP, fresh_model
 from tests.support.replies import block, chunk, error, gemini_answer, sse
 from tests.support.sdks import SPEC, Gemini, gemini_client
 from tests.support.upstream import canary_name
@@ -222,13 +222,24 @@ def test_an_error_in_a_stream_is_bare_json(translating, upstream):
     ].items()
 
 
-def test_only_gemini_cli_is_told_a_full_count_before_an_overflow(translating, upstream):
-    upstream.say(error(400, "This model's maximum context length is 8192 tokens."))
-    url = f"{translating.url}{STREAM}?alt=sse"
-    assert HTTP.post(url, json=BODY).status_code == 400
-    told = HTTP.post(url, json=BODY, headers={"user-agent": "GeminiCLI/0.72.0/m (linux; x64)"}).text
-    assert frames_of(told)[0]["usageMetadata"]["promptTokenCount"] > 2**20 / 2
-    assert json.loads(told.splitlines()[-1])["error"]["code"] == 400
+@pytest.mark.parametrize(
+    ("refusal", "status", "reason"),
+    [
+        (error(500, "The request exceeds the available context size."), 400, "context_length_exceeded"),
+        (
+            json_answer({"error": {"message": "Pay.", "code": "insufficient_quota"}}, 429),
+            429,
+            "insufficient_quota",
+        ),
+    ],
+)
+def test_an_error_has_its_code_and_a_status_that_says_whether_to_retry(
+    translating, upstream, stream, refusal, status, reason
+):
+    upstream.say(refusal)
+    with pytest.raises(errors.ClientError) as raised:
+        generate(translating, stream)
+    assert (raised.value.code, raised.value.details["error"]["details"][0]["reason"]) == (status, reason)
 
 
 def test_count_tokens_counts_the_rewritten_prompt(proxy, upstream):

@@ -218,11 +218,8 @@ class Api:
     overflows_in_stream: bool = False  # its agents know a full context only from an event, not from a 400
     json_lines: bool = False
     streams_by_default: bool = False
-    pause_before_error: float = (
-        0  # seconds, for clients that know an error in a stream only if it comes alone
-    )
-    # From a request's headers and body: what its client needs, before the error for a full context, to compact.
-    overflow_notice: Callable[[wire.Headers, Json], bytes] = lambda headers, body: b""
+    # In seconds, for clients that know an error in a stream only if it comes in a read of its own.
+    pause_before_error: float = 0
     error_status: Callable[[ApiError], int] = lambda error: error.status
     respelt: Callable[[Json], Json] = lambda body: body  # in the one spelling that the other functions take
     choices: Callable[[Json], Any] = lambda body: body.get("n")

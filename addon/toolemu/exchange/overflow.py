@@ -1,7 +1,7 @@
 """A full context, in the form at which the client's agent compacts its history.
 
 Each gateway has its own words for it, and each agent knows only some of them. Codex knows none: it needs
-an event in a stream. Gemini CLI needs a notice before that event.
+an event in a stream.
 """
 
 from toolemu import wire
@@ -20,8 +20,7 @@ _STATUSES = (400, 413, 422, 500, 502)
 def raise_if_overflow(link: Link, route: Route, failure: ApiError | RejectedError) -> None:
     """It returns if the failure is something else, or the client can use it as it is."""
     error = failure.error if isinstance(failure, RejectedError) else failure
-    notice = route.client.overflow_notice(route.request.headers, route.body)
-    needs_event = bool(notice) or (route.client.overflows_in_stream and route.client.streams(route.body))
+    needs_event = route.client.overflows_in_stream and route.client.streams(route.body)
     if error.code != CONTEXT_OVERFLOW:
         if not _is_reported_overflow(error):
             return
@@ -31,13 +30,9 @@ def raise_if_overflow(link: Link, route: Route, failure: ApiError | RejectedErro
         error = errors.reported_overflow(error.message)
     if needs_event and not link.head_sent:
         encoder = route.client.encoder(Ask([]), route.body, True, int(link.wall_time))
-        head = Head(200, wire.for_new_body((), encoder.content_type))
-        link.write_with(encoder, head)
-        link.open_stream(head)
+        link.write_with(encoder, Head(200, wire.for_new_body((), encoder.content_type)))
         encoder.start()
         link.flush()
-    if notice:
-        link.write(notice)
     raise error
 
 

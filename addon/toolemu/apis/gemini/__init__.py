@@ -35,5 +35,4 @@ GEMINI = GeminiApi(
     translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
     root_of=via_chat.root_of,
     pause_before_error=0.2,
-    overflow_notice=failures.overflow_notice,
 )

@@ -1,11 +1,8 @@
-"""Errors for a Gemini client, in the forms that make Gemini CLI do the right thing."""
+"""Errors, in Google's shape."""
 
-from toolemu import wire
 from toolemu.core.errors import ApiError
 from toolemu.core.jsonio import Json
-from toolemu.wire.sse import data_event
 
-_NEARLY_FULL = 1_000_000  # of the 1,048,576 tokens that Gemini CLI takes any model to have
 _STATUSES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -34,11 +31,3 @@ def error_body(error: ApiError) -> Json:
     }
     theirs = (error.original or {}).get("error")
     return {"error": {**fields, **(theirs if isinstance(theirs, dict) else {}), "code": status}}
-
-
-def overflow_notice(headers: wire.Headers, request: Json) -> bytes:
-    """No error makes Gemini CLI compress its history. Only a high count does, so it alone is told one."""
-    is_cli = wire.header(headers, b"user-agent").startswith("GeminiCLI")
-    if not (is_cli and request["stream"] and request["alt"] == "sse"):
-        return b""
-    return data_event({"usageMetadata": {"promptTokenCount": _NEARLY_FULL}})
