@@ -95,3 +95,12 @@ def test_no_recorded_reply_is_changed():
         assert [leg.chunks for leg in redacted(transcript).upstream] == [
             leg.chunks for leg in transcript.upstream
         ]
+
+
+def test_a_gemini_request_loses_its_key_and_keeps_its_route_and_arguments():
+    call = {"functionCall": {"name": "login", "args": {"api_key": "an argument"}}}
+    result = {"functionResponse": {"name": "login", "response": {"token": "a result"}}}
+    body = {"contents": [{"role": "model", "parts": [call]}, {"parts": [result]}]}
+    route = "/v1beta/models/org/m:streamGenerateContent"
+    leg = cleaned(f"/SECRET{route}?alt=sse&key=SECRET", {"x-goog-api-key": KEY}, body)
+    assert (leg.request.target, leg.request_json) == (f"/removed{route}?alt=sse&key=removed", body)
