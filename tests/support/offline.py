@@ -62,6 +62,8 @@ class OfflineProxy:
         self.now += seconds
 
     def _answer(self, request, result):
+        if request.path.endswith("/api/show"):  # Ollama's model has no system prompt of its own
+            return [Head(200, ()), b'{"capabilities": ["completion"]}', Signal.UPSTREAM_END]
         result.sent.append(json.loads(request.body))
         headers = {name.decode().lower(): value.decode() for name, value in request.headers}
         answer = self.script(Received("POST", request.target, headers, request.body, 0, None))
