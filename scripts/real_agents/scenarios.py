@@ -54,7 +54,7 @@ class Parallel(Instructed):
         assert self.recipe.shell
         # Arithmetic, so that each number is in a result and in no call.
         slow, fast = (
-            self.recipe.shell("timeout 2 tail -f /dev/null; expr 1110000 + 111"),
+            self.recipe.shell("sleep 1; expr 1110000 + 111"),
             self.recipe.shell("expr 2220000 + 222"),
         )
         return [as_instructed(tag, slow, fast)]
