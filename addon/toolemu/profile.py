@@ -12,6 +12,7 @@ from toolemu.core.tags import DEFAULT_TAG, TAG_PATTERN
 
 Mode = Literal["auto", "emulate", "repair", "native", "off", "refuse"]
 UpstreamApi = Literal["auto", "same", "chat"]
+StyleName = Literal["json"]
 _SELECTORS = ("host", "model")
 
 
@@ -26,6 +27,8 @@ class Profile(BaseModel):
     """As toolemu_upstream_api."""
     base_path: Literal["keep", "drop_v1", "add_v1"] = "keep"
     """What to do to the client's path before its route. drop_v1 turns /api/v4/v1 into /api/v4."""
+    style: StyleName = "json"
+    """How the model is told of its tools. docs/styles.md describes each style."""
     tag: str = Field(default=DEFAULT_TAG, pattern=TAG_PATTERN)
     """As toolemu_tag."""
     unescape: bool = False

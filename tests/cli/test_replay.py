@@ -16,7 +16,7 @@ from tests.support.upstream import canary_name, drops_tools
 from tests.support.workbench import FLOWS, fixture, load, save, toolemu
 from toolemu.capture import flowfile
 from toolemu.lab.gateway import SSE, Answer
-from toolemu.prompt import compose
+from toolemu.prompt.styles import Style
 from toolemu.wire.sse import PayloadSplitter
 
 capture = workbench.capture
@@ -91,7 +91,7 @@ def test_more_attempts_cannot_be_accepted(tmp_path):
 
 
 def test_neither_the_prompts_wording_nor_a_network_matters(monkeypatch):
-    monkeypatch.setattr(compose, "describe_tools", lambda *_, **__: "Quite another prompt.")
+    monkeypatch.setattr(Style, "describe_tools", lambda *_, **__: "Quite another prompt.")
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("replay went online"))
     assert toolemu("replay", FLOWS).exit_code == 0
 

@@ -24,7 +24,7 @@ from tests.support.clients import (
 )
 from tests.support.replies import block, chunk, data, error, sse
 from toolemu.lab.gateway import SSE, Answer, json_answer
-from toolemu.prompt.compose import AFTER_RESULTS
+from toolemu.prompt.styles import JSON
 
 OSLO = block("weather", city="Oslo")
 
@@ -45,7 +45,7 @@ def test_call_result_answer(proxy, upstream, stream):
     assert [set(message) for message in after] == [{"role", "content"}] * 4
     assert (
         after[3]["content"]
-        == f'<function_result name="weather">\n4 °C\n</function_result>\n\n{AFTER_RESULTS}'
+        == f'<function_result name="weather">\n4 °C\n</function_result>\n\n{JSON.after_results}'
     )
     assert "tools" not in upstream.sent
 

@@ -11,7 +11,7 @@ from tests.support.clients import HTTP, WEATHER, frames_of, fresh_prefix
 from tests.support.replies import block, chunk, error, native_chat, responses_answer, sse
 from tests.support.upstream import canary_name
 from toolemu.lab.gateway import Answer, chat_answer
-from toolemu.prompt.compose import AFTER_RESULTS
+from toolemu.prompt.styles import JSON
 
 TOOL = {"type": "function", "strict": False, **WEATHER["function"]}
 OSLO = block("weather", city="Oslo")
@@ -125,7 +125,8 @@ def test_previous_response_id_where_the_upstream_keeps_state(client, upstream, s
     assert respond(client, stream, previous_response_id="resp_1", input=[result]).output_text == "Cold."
     assert upstream.sent["previous_response_id"] == "resp_1"
     assert (
-        upstream.sent["input"][0]["content"] == f"<function_result>\n4\n</function_result>\n\n{AFTER_RESULTS}"
+        upstream.sent["input"][0]["content"]
+        == f"<function_result>\n4\n</function_result>\n\n{JSON.after_results}"
     )
     assert "weather" in upstream.sent["instructions"]
 

@@ -10,7 +10,7 @@ from tests.parse.support import AUTO, CASES, calls, content, exact, is_only_text
 from toolemu.core.request import PastCall
 from toolemu.core.tags import DEFAULT_TAG
 from toolemu.parse import Choice, Malformed, Tool, parse
-from toolemu.prompt.history import render_calls
+from toolemu.prompt.spelling import JsonSpelling
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 
@@ -89,7 +89,9 @@ def test_no_cut_inside_the_arguments_yields_a_call(sample, given_arguments, data
 @given(st.lists(arguments, min_size=1, max_size=3), st.sampled_from([DEFAULT_TAG, "tool_call", "act"]))
 def test_a_rendered_history_parses_back_to_its_calls(history, tag):
     tools = [Tool(f"tool_{i}", schema=schema_of(past)) for i, past in enumerate(history)]
-    reply = render_calls([PastCall("", f"tool_{i}", json.dumps(past)) for i, past in enumerate(history)], tag)
+    reply = JsonSpelling().render(
+        [PastCall("", f"tool_{i}", json.dumps(past)) for i, past in enumerate(history)], tag
+    )
     events = parse("On it.\n\n" + reply, tools, tag=tag)
     assert exact(calls(events)) == exact([(f"tool_{i}", past) for i, past in enumerate(history)])
     assert content(events).strip() == "On it."
@@ -99,7 +101,7 @@ def test_a_rendered_history_parses_back_to_its_calls(history, tag):
 @given(st.lists(arguments, min_size=2, max_size=3), st.data())
 def test_a_list_that_is_cut_yields_only_its_first_calls_whole(history, data):
     tools = [Tool(f"tool_{i}", schema=schema_of(past)) for i, past in enumerate(history)]
-    whole = render_calls(
+    whole = JsonSpelling().render(
         [PastCall("", f"tool_{i}", json.dumps(past)) for i, past in enumerate(history)], DEFAULT_TAG
     )
     found = calls(parse(whole[: data.draw(st.integers(0, len(whole)))], tools))

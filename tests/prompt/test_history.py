@@ -10,8 +10,8 @@ from tests.support.clients import QUESTION, REQUEST, call_and_result
 from tests.support.offline import run
 from tests.support.replies import text_answer
 from toolemu.core.request import PastCall, Turn
-from toolemu.prompt.compose import AFTER_RESULTS
 from toolemu.prompt.history import as_text
+from toolemu.prompt.styles import JSON
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
@@ -43,7 +43,7 @@ def test_one_system_message_first_and_turns_that_alternate():
         say("assistant", '<function_call>\n{"name": "weather", "arguments": {}}\n</function_call>'),
         say(
             "user",
-            f'<function_result name="weather">\ncold\n</function_result>\n\n{AFTER_RESULTS}\n\nLate.\n\nAnd?',
+            f'<function_result name="weather">\ncold\n</function_result>\n\n{JSON.after_results}\n\nLate.\n\nAnd?',
         ),
     ]
 
@@ -57,7 +57,7 @@ def test_results_collapse_into_one_turn_with_their_images():
         '<function_result name="weather">\nmap\n</function_result>',
         IMAGE,
         '<function_result name="shell">\n\n</function_result>',
-        AFTER_RESULTS,
+        JSON.after_results,
         IMAGE,
     ]
 
@@ -75,7 +75,7 @@ def test_calls_made_together_are_shown_as_the_list_that_is_instructed():
 def test_a_cache_mark_on_any_call_of_a_list_is_kept():
     mark = {"cache_control": {"type": "ephemeral"}}
     turn = Turn("assistant", [PastCall("a", "f", "{}", mark), PastCall("b", "g", "{}")])
-    [rewritten] = as_text([turn], "function_call", cue="")
+    [rewritten] = as_text([turn], JSON)
     assert [part.fields for part in rewritten.parts] == [mark]
 
 
@@ -117,7 +117,7 @@ def test_a_result_is_byte_for_byte_and_cannot_close_its_block(pieces):
     content = "".join(pieces)
     text = sent([QUESTION, *call_and_result("a", "shell", content)])["messages"][-1]["content"]
     tag = re.match(r"<(\w+)", text)[1]
-    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>\n\n{AFTER_RESULTS}'
+    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>\n\n{JSON.after_results}'
     assert f"</{tag}>" not in content.lower()
 
 

@@ -5,7 +5,12 @@ import pytest
 
 from toolemu.core.request import Tool
 from toolemu.parse import parse
-from toolemu.prompt.tools import describe_tools
+from toolemu.profile import Profile
+from toolemu.prompt.styles import style_of
+
+
+def describe_tools(tools, tag, **options):
+    return style_of(Profile(tag=tag)).describe_tools(tools, **options)
 
 
 def test_tools_keep_their_order_and_their_text_is_no_template():

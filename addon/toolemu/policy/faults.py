@@ -17,6 +17,7 @@ from toolemu.policy.loop_guard import Identity, identity
 from toolemu.policy.origin import origins_of
 from toolemu.policy.validate import Budget, check
 from toolemu.prompt import corrections
+from toolemu.prompt.styles import Style
 
 type Cause = Literal[
     "malformed", "schema", "unchecked", "undeclared", "choice", "planted", "empty", "reasoning", "json"
@@ -46,9 +47,9 @@ class Findings:
 class Examiner:
     """Examines the attempts at one reply, in order, since an answer can settle an earlier doubt."""
 
-    def __init__(self, ask: Ask, tag: str, *, trusts_vendor: bool) -> None:
+    def __init__(self, ask: Ask, style: Style, *, trusts_vendor: bool) -> None:
         self._ask = ask
-        self._tag = tag
+        self._style = style
         self._trusts_vendor = trusts_vendor
         self._tools = {tool.name: tool for tool in ask.tools}
         self._planted: set[Identity] = set()  # remembered, so that another spelling does not free one
@@ -61,7 +62,7 @@ class Examiner:
         self._findings = findings = Findings()
         self._budget = Budget()
         for block in draft.malformed:
-            self._fault("malformed", corrections.unreadable(block.reason, self._tag))
+            self._fault("malformed", corrections.unreadable(block.reason, self._style))
         calls = [call for call in draft.calls if not (self._trusts_vendor and call.dialect == NATIVE)]
         for call in calls:
             self._check_call(call)
@@ -112,7 +113,7 @@ class Examiner:
 
     def _weigh_calls(self, calls: list[Call], *, is_alone: bool) -> None:
         signs = self._findings.signs
-        origins = origins_of(calls, self._ask.turns, self._tag)
+        origins = origins_of(calls, self._ask.turns, self._style.tag)
         self._planted |= origins.planted
         if self._planted and not self._planted.isdisjoint(map(identity, calls)):
             self._fault("planted", corrections.PLANTED)

@@ -18,6 +18,7 @@ from toolemu.policy.faults import Examiner, Findings
 from toolemu.policy.loop_guard import identity, repeated_results
 from toolemu.profile import Profile
 from toolemu.prompt import corrections
+from toolemu.prompt.styles import style_of
 from toolemu.settings import Settings
 
 _SAYS_NONE = re.compile(r".{0,80}\b(?:none|no (?:\w+ )?calls?)\b.{0,80}", re.IGNORECASE)
@@ -58,13 +59,13 @@ class Review:
     def __init__(self, ask: Ask, settings: Settings, profile: Profile, *, may_reask: bool) -> None:
         emulating = profile.mode == "emulate"
         self._ask = ask
-        self._tag = profile.tag
+        self._style = style_of(profile)
         self._emulating = emulating
         self._fails_with_error = emulating and settings.on_failure == "error"
         self._retries = settings.retries if may_reask else 0
         self._fallback = settings.fallback_model if may_reask else ""
         self._guards_loops = self._retries > 0 and ask.choice.mode == "auto"
-        self._examiner = Examiner(ask, profile.tag, trusts_vendor=not emulating)
+        self._examiner = Examiner(ask, self._style, trusts_vendor=not emulating)
         self._attempts: list[_Judged] = []
 
     @property
@@ -106,7 +107,7 @@ class Review:
         draft, findings = attempt.draft, attempt.findings
         problems = [fault.message for fault in findings.faults]
         if findings.signs:
-            request = corrections.which_calls(self._ask, self._tag, findings.signs)
+            request = corrections.which_calls(self._ask, self._style, findings.signs)
         else:
             undeclared = sum(fault.cause == "undeclared" for fault in findings.faults)
             calls = len(draft.calls) + len(draft.malformed)

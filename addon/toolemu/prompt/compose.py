@@ -1,26 +1,26 @@
 """The conversation as it goes to a model that has no tools of its own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, PastCall, Prose, Turn
 from toolemu.profile import Profile
 from toolemu.prompt.history import alternating, as_text, in_call_order
-from toolemu.prompt.tools import describe_tools
-
-# Without this, a small model copies the result block as its answer. docs/eval.md has the trial.
-AFTER_RESULTS = "If the task is done, answer in your own words."
+from toolemu.prompt.styles import Style, style_of
 
 
 def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[Turn]:
-    tag = profile.tag
+    style = style_of(profile)
+    if ask.json:  # it would contradict the format that the answer must have
+        style = replace(style, after_results="")
     if ask.prefilled:  # nothing may follow the turn that the model is to continue
-        turns = [*in_call_order(ask.turns[:-1], tag), ask.turns[-1]]
+        turns = [*in_call_order(ask.turns[:-1], style), ask.turns[-1]]
     else:
-        turns = list(in_call_order(ask.turns, tag))
+        turns = list(in_call_order(ask.turns, style))
     leading = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
-    turns.insert(leading, Turn("system", [Prose(_instructions(ask, tag))]))
+    turns.insert(leading, Turn("system", [Prose(_instructions(ask, style))]))
     if not profile.system_role:
         turns = [
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
@@ -29,8 +29,8 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
         # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
         # For the same reason it must not count as a second speaker.
         speaker = _name_of(turns[-1]) if turns[-1].role == "user" else {}
-        turns.append(Turn("user", [Prose(_directive(ask, tag))], speaker))
-    composed = alternating(as_text([*turns, *follow_up], tag, cue="" if ask.json else AFTER_RESULTS))
+        turns.append(Turn("user", [Prose(_directive(ask, style))], speaker))
+    composed = alternating(as_text([*turns, *follow_up], style))
     if composed and composed[-1].role == "assistant" and not ask.prefilled:
         composed.append(Turn("user", [Prose("Continue.")]))
     return composed
@@ -40,11 +40,11 @@ def _name_of(turn: Turn) -> Json:
     return jsonio.only(turn.fields, "name")
 
 
-def _instructions(ask: Ask, tag: str) -> str:
+def _instructions(ask: Ask, style: Style) -> str:
     sections = []
     if ask.can_call:
         loaded = [tool for tool in ask.tools if tool.name not in ask.deferred]
-        sections.append(describe_tools(loaded, tag, parallel=ask.parallel))
+        sections.append(style.describe_tools(loaded, parallel=ask.parallel))
     if ask.json:
         sections.append(_json_instruction(ask.json, ask.can_call))
     return "\n\n".join(sections)
@@ -61,7 +61,7 @@ def _json_instruction(wanted: JsonFormat, can_call: bool) -> str:
     return text
 
 
-def _directive(ask: Ask, tag: str) -> str:
+def _directive(ask: Ask, style: Style) -> str:
     if not ask.can_call:
         has_called = any(isinstance(part, PastCall) for turn in ask.turns for part in turn.parts)
         return "Answer now without calling any function." if has_called and ask.tools else ""
@@ -69,7 +69,7 @@ def _directive(ask: Ask, tag: str) -> str:
     if ask.choice.mode != "required":
         return f"In this reply you may call only these functions: {names}." if names else ""
     if len(ask.choice.names) == 1:
-        return f"You must call the function {names} now, in a {tags.opening(tag)} block."
-    return (
-        f"You must call {f'one of {names}' if names else 'a function'} now, in a {tags.opening(tag)} block."
-    )
+        wanted = f"the function {names}"
+    else:
+        wanted = f"one of {names}" if names else "a function"
+    return f"You must call {wanted} now, in a {tags.opening(style.tag)} block."

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from toolemu.core import jsonio, tags
+from toolemu.core import jsonio
 from toolemu.core.events import Sign
 from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
+from toolemu.prompt.styles import Style
 
 _MAX_PROBLEMS = 8
 _MAX_LISTED_TOOLS = 40
@@ -54,12 +55,12 @@ def try_again(ask: Ask, *, calls: int, undeclared: int) -> str:
     return _CALLS_AGAIN
 
 
-def which_calls(ask: Ask, tag: str, signs: Sequence[Sign]) -> str:
+def which_calls(ask: Ask, style: Style, signs: Sequence[Sign]) -> str:
     """The request after a doubt."""
     lines = ["No call was run, as it is unclear which calls you meant."]
     lines += (_HINTS[sign] for sign in signs if sign in _HINTS)
     lines.append(
-        f"Write only the calls that you mean to run now, with no other text or code fence: {_form(tag)}"
+        f"Write only the calls that you mean to run now, with no other text or code fence: {style.call_form}"
     )
     if ask.choice.mode != "required":
         lines.append(f"If there are none, reply {_IN_JSON if ask.json else 'NONE'}.")
@@ -78,8 +79,8 @@ def loop(results: str) -> str:
 # Problems.
 
 
-def unreadable(reason: str, tag: str) -> str:
-    return f"A call could not be read: {reason}. The form is {_form(tag)}, with valid JSON."
+def unreadable(reason: str, style: Style) -> str:
+    return f"A call could not be read: {reason}. The form is {style.call_form}."
 
 
 def undeclared(name: str, tools: Sequence[Tool]) -> str:
@@ -116,7 +117,3 @@ def _demand(choice: Choice) -> str:
         return "Answer without calling any function."
     verb = "must call" if choice.mode == "required" else "may call only"
     return f"You {verb} {' or '.join(choice.names) or 'a function'}."
-
-
-def _form(tag: str) -> str:
-    return tags.opening(tag) + '{"name": …, "arguments": {…}}' + tags.closing(tag)

@@ -12,6 +12,8 @@ from itertools import count, groupby, zip_longest
 from toolemu.core import jsonio, tags
 from toolemu.core.request import Part, PastCall, PastResult, Prose, Turn, is_blank, merged_fields
 from toolemu.core.rounds import rounds
+from toolemu.prompt.spelling import call_object
+from toolemu.prompt.styles import Style
 
 NO_RESULT = "(No result came back for this call.)"
 _LATE_RESULT = "This result is for an earlier call, {call}:"
@@ -19,23 +21,8 @@ _SPOKEN_ROLES = ("system", "user", "assistant")
 _UNSAFE_IN_NAME = re.compile(r'["<>\[\]\s]')
 
 
-def render_calls(calls: Sequence[PastCall], tag: str) -> str:
-    listed = ",\n".join(map(_call_object, calls))
-    body = f"\n{listed}\n" if len(calls) == 1 else f"[\n{listed}\n]"
-    return tags.opening(tag) + body + tags.closing(tag)
-
-
-def _call_object(call: PastCall) -> str:
-    arguments = call.arguments
-    if not arguments.strip():
-        arguments = "{}"
-    elif jsonio.object_in(arguments) is None:
-        arguments = jsonio.dumps(arguments)
-    return f'{{"name": {jsonio.dumps(call.name)}, "arguments": {arguments}}}'
-
-
-def render_result(result: PastResult, call_tag: str) -> str:
-    tag = _tag_absent_from(result.text, tags.result_tag(call_tag))
+def render_result(result: PastResult, style: Style) -> str:
+    tag = _tag_absent_from(result.text, tags.result_tag(style.tag))
     failed = ' error="true"' if result.is_error else ""
     return f"{tags.opening(tag, _name_attribute(result.name) + failed)}\n{result.text}\n{tags.closing(tag)}"
 
@@ -60,7 +47,7 @@ def _tag_absent_from(text: str, tag: str) -> str:
     return next(tags.renamed(tag, f"{name}_{n}") for n in count(2) if str(n) not in taken)
 
 
-def in_call_order(turns: Iterable[Turn], tag: str) -> Iterator[Turn]:
+def in_call_order(turns: Iterable[Turn], style: Style) -> Iterator[Turn]:
     """Each round's calls are followed at once by one result each, in their order.
 
     The model is shown no ids, so the order is all that ties a result to its call.
@@ -77,8 +64,8 @@ def in_call_order(turns: Iterable[Turn], tag: str) -> Iterator[Turn]:
                 elif (number := part.call.number) in ids and number not in answers:
                     answers[number] = Turn("user", [replace(part, call_id=ids[number])], turn.fields)
                 else:  # to move it back to its call would change a prefix, and hide that it came late
-                    note = _LATE_RESULT.format(call=_call_object(part.call))
-                    others += [Prose(f"{note}\n{render_result(part, tag)}", part.fields), *part.media]
+                    note = _LATE_RESULT.format(call=call_object(part.call))
+                    others += [Prose(f"{note}\n{render_result(part, style)}", part.fields), *part.media]
             if others or not turn.parts:
                 rest.append(Turn(turn.role, others, turn.fields))
         yield from _with_ids(each.spoken, ids)
@@ -107,8 +94,8 @@ def _with_ids(turns: list[Turn], ids: dict[int, str]) -> Iterator[Turn]:
         yield Turn(turn.role, parts, turn.fields)
 
 
-def as_text(turns: Sequence[Turn], tag: str, cue: str) -> Iterator[Turn]:
-    """`cue` follows the last of each run of results."""
+def as_text(turns: Sequence[Turn], style: Style) -> Iterator[Turn]:
+    """Calls and results become prose, as the style writes them."""
     for turn, following in zip_longest(turns, turns[1:]):
         parts: list[Part] = []
         after_results = 0
@@ -117,17 +104,17 @@ def as_text(turns: Sequence[Turn], tag: str, cue: str) -> Iterator[Turn]:
             if isinstance(part, PastCall):
                 calls.append(part)
                 if not isinstance(next_part, PastCall):
-                    parts.append(Prose(render_calls(calls, tag), merged_fields(calls) or None))
+                    parts.append(Prose(style.render_calls(calls), merged_fields(calls) or None))
                     calls = []
             elif isinstance(part, PastResult):
-                parts += [Prose(render_result(part, tag), part.fields), *part.media]
+                parts += [Prose(render_result(part, style), part.fields), *part.media]
                 after_results = len(parts)
             else:
                 parts.append(part)
         if after_results and not (
             following and any(isinstance(part, PastResult) for part in following.parts)
         ):
-            parts.insert(after_results, Prose(cue))
+            parts.insert(after_results, Prose(style.after_results))
         yield Turn(turn.role, parts, turn.fields)
 
 

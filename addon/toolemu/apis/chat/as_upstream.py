@@ -9,8 +9,8 @@ from toolemu.core import errors, jsonio
 from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pending, Refusal
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Part, PastCall, PastResult, Prose, Turn
-from toolemu.core.tags import DEFAULT_TAG
 from toolemu.prompt.history import alternating, in_call_order, native_result_text, render_result
+from toolemu.prompt.styles import JSON
 
 NO_SIGNATURE = "skip_thought_signature_validator"  # Gemini takes this for a call whose own is not known
 
@@ -30,7 +30,7 @@ def chat_options(options: Json, ask: Ask) -> Json:
 
 
 def with_native_tools(options: Json, ask: Ask, *, sign_calls: bool = False) -> Json:
-    turns = alternating(in_call_order(ask.turns, DEFAULT_TAG))
+    turns = alternating(in_call_order(ask.turns, JSON))
     body = {
         **options,
         "messages": [message for turn in turns for message in messages_of(turn, sign_calls=sign_calls)],
@@ -55,7 +55,7 @@ def messages_of(turn: Turn, *, sign_calls: bool = False) -> list[Json]:
     rest: list[Part] = []
     for part in turn.parts:
         if isinstance(part, PastResult) and not part.call_id:  # it answers no call, as a tool message must
-            rest += [Prose(render_result(part, DEFAULT_TAG)), *part.media]
+            rest += [Prose(render_result(part, JSON)), *part.media]
         elif isinstance(part, PastResult):
             text = native_result_text(part)
             messages.append({"role": "tool", "tool_call_id": part.call_id, "content": text})
