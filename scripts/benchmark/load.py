@@ -29,6 +29,7 @@ from toolemu.proxy.launch import running_proxy
 
 CONFIG = Path(__file__).parents[2] / "docs/haproxy.cfg"
 _TICKET = re.compile(rb"ticket-(\d+)-(\w+)")
+_FAULTY_CALL = json.dumps(block(TOOL)).strip('"').encode()  # a re-ask quotes it
 _NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # no TLS is used, and loading roots is slow
 _TOKENS_A_SECOND = 50
 _TEXTS = {"quick": prose(80), "faulty": prose(80), "aborted": prose(80), "slow": prose(2000)}
@@ -40,7 +41,7 @@ def _script(request: Received) -> Answer:
     if is_canary(request) or not ticket:
         return text_answer(request, "No.")  # type: ignore[no-any-return]
     number, kind = ticket[1].decode(), ticket[2].decode()
-    is_first = kind == "faulty" and b"No call was run" not in request.body
+    is_first = kind == "faulty" and _FAULTY_CALL not in request.body
     answer: Answer = text_answer(
         request, _TEXTS[kind] + (block(TOOL) if is_first else block(TOOL, path=number))
     )

@@ -24,7 +24,6 @@ from tests.support.clients import (
 )
 from tests.support.replies import block, chunk, data, error, sse
 from toolemu.lab.gateway import SSE, Answer, json_answer
-from toolemu.prompt.styles import JSON
 
 OSLO = block("weather", city="Oslo")
 
@@ -43,10 +42,7 @@ def test_call_result_answer(proxy, upstream, stream):
     before, after = (request.json["messages"] for request in upstream.requests)
     assert after[: len(before)] == before
     assert [set(message) for message in after] == [{"role", "content"}] * 4
-    assert (
-        after[3]["content"]
-        == f'<function_result name="weather">\n4 °C\n</function_result>\n\n{JSON.after_results}'
-    )
+    assert after[3]["content"].startswith('<function_result name="weather">\n4 °C\n</function_result>')
     assert "tools" not in upstream.sent
 
 
@@ -165,7 +161,9 @@ def test_unknown_fields_pass_both_ways(proxy, upstream, stream):
     parts = [{"type": "text", "text": "Hi", "x_part": 1}]
     messages = [{"role": "user", "content": parts, "x_message": 2}]
     response = post(proxy, stream=stream, messages=messages, x_top={"big": 2**70})
-    assert (upstream.sent["x_top"], upstream.sent["messages"][1]) == ({"big": 2**70}, messages[0])
+    sent = upstream.sent["messages"][1]
+    assert (upstream.sent["x_top"], sent["x_message"]) == ({"big": 2**70}, 2)
+    assert sent["content"][: len(parts)] == parts
     for field in ('"x_message":{"a":1}', '"x_choice":[2]', '"x_usage":4', '"x_top":"t"'):
         assert field in response.text
 

@@ -86,7 +86,7 @@ def test_images_errors_and_system_turns(client, either, stream):
     turns = history([{"type": "text", "text": "no such city"}, IMAGE], is_error=True, **CACHE)
     system = [{"type": "text", "text": "Be brief.", **CACHE}]
     create(client, stream, system=system, messages=[*turns, {"role": "system", "content": "Hurry."}])
-    result, image, _, late = either.sent["messages"][-1]["content"]
+    result, image, late, _ = either.sent["messages"][-1]["content"]
     assert result["text"] == '<function_result name="weather" error="true">\nno such city\n</function_result>'
     assert ("AAAA" in json.dumps(image), late["text"]) == (True, "Hurry.")
     assert json.dumps(either.sent).count("ephemeral") == (0 if either.chat_only else 2)
@@ -149,7 +149,7 @@ def test_the_tool_runner_gives_up_server_side_threads(client, either):
     runner = client.beta.messages.tool_runner(model="m", max_tokens=99, tools=[weather], messages=[QUESTION])
     assert runner.until_done().content[0].text == "Cold."
     assert "4 °C in Oslo" in either.sent["messages"][-1]["content"]
-    assert QUESTION in either.sent["messages"]
+    assert QUESTION["content"] in json.dumps(either.sent["messages"])
 
 
 def test_errors_have_this_apis_shape(client, upstream, stream):

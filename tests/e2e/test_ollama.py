@@ -7,7 +7,6 @@ from tests.support.clients import HTTP, QUESTION, WEATHER, fresh_model
 from tests.support.replies import block
 from tests.support.upstream import drops_tools
 from toolemu.lab.gateway import Answer, json_answer
-from toolemu.prompt.styles import JSON
 
 
 def ask(proxy, stream, **request):
@@ -47,8 +46,10 @@ def test_a_tool_loop_on_a_model_that_refuses_tools(proxy_with, upstream, stream)
         ].content
         == "Cold."
     )
-    expected = f'<function_result name="weather">\n4 °C\n</function_result>\n\n{JSON.after_results}'
-    assert upstream.sent["messages"][-1] == {"role": "user", "content": expected, "images": ["AAAA"]}
+    expected = '<function_result name="weather">\n4 °C\n</function_result>'
+    last = upstream.sent["messages"][-1]
+    assert last.pop("content").startswith(expected)
+    assert last == {"role": "user", "images": ["AAAA"]}
 
 
 def test_format(proxy, upstream, stream):

@@ -11,7 +11,6 @@ from tests.support.clients import HTTP, WEATHER, frames_of, fresh_prefix
 from tests.support.replies import block, chunk, error, native_chat, responses_answer, sse
 from tests.support.upstream import canary_name
 from toolemu.lab.gateway import Answer, chat_answer
-from toolemu.prompt.styles import JSON
 
 TOOL = {"type": "function", "strict": False, **WEATHER["function"]}
 OSLO = block("weather", city="Oslo")
@@ -76,9 +75,9 @@ def test_custom_namespaced_additional_and_hosted_tools(client, either, stream):
     grammar = {"type": "grammar", "syntax": "lark", "definition": 'start: "*** Begin"'}
     namespace = {"type": "namespace", "name": "goals", "description": "Goal tools.", "tools": [TOOL]}
     more = {"type": "additional_tools", "tools": [{"type": "custom", "name": "patch", "format": grammar}]}
-    either.say(block("goals__weather", city="Oslo") + block("patch", input='*** Begin\n"x"'), "Done.")
+    either.say(block("patch", input='*** Begin\n"x"') + block("goals__weather", city="Oslo"), "Done.")
     request = {"tools": [namespace, {"type": "web_search"}], "input": [more, QUESTION]}
-    spaced, custom = respond(client, stream, **request).output
+    custom, spaced = respond(client, stream, **request).output
     assert (spaced.namespace, spaced.name) == ("goals", "weather")
     assert (custom.type, custom.input) == ("custom_tool_call", '*** Begin\n"x"')
     assert all(words in json.dumps(either.sent) for words in ("*** Begin", "Goal tools."))
@@ -124,10 +123,7 @@ def test_previous_response_id_where_the_upstream_keeps_state(client, upstream, s
     result = {"type": "function_call_output", "call_id": "made up", "output": "4"}
     assert respond(client, stream, previous_response_id="resp_1", input=[result]).output_text == "Cold."
     assert upstream.sent["previous_response_id"] == "resp_1"
-    assert (
-        upstream.sent["input"][0]["content"]
-        == f"<function_result>\n4\n</function_result>\n\n{JSON.after_results}"
-    )
+    assert upstream.sent["input"][0]["content"].startswith("<function_result>\n4\n</function_result>")
     assert "weather" in upstream.sent["instructions"]
 
 

@@ -16,9 +16,11 @@ from toolemu.prompt.styles import JSON
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
-def sent(messages, **request):
+def sent(messages, style="quiet", **request):
     body = {**REQUEST, "messages": messages, **request}
-    return run("/chat/completions", body, lambda asked: text_answer(asked, "{}")).sent[0]
+    return run(
+        "/chat/completions", body, lambda asked: text_answer(asked, "{}"), profile=[f"style={style}"]
+    ).sent[0]
 
 
 def say(role, content, **fields):
@@ -43,7 +45,7 @@ def test_one_system_message_first_and_turns_that_alternate():
         say("assistant", '<function_call>\n{"name": "weather", "arguments": {}}\n</function_call>'),
         say(
             "user",
-            f'<function_result name="weather">\ncold\n</function_result>\n\n{JSON.after_results}\n\nLate.\n\nAnd?',
+            '<function_result name="weather">\ncold\n</function_result>\n\nLate.\n\nAnd?',
         ),
     ]
 
@@ -57,7 +59,6 @@ def test_results_collapse_into_one_turn_with_their_images():
         '<function_result name="weather">\nmap\n</function_result>',
         IMAGE,
         '<function_result name="shell">\n\n</function_result>',
-        JSON.after_results,
         IMAGE,
     ]
 
@@ -80,8 +81,7 @@ def test_a_cache_mark_on_any_call_of_a_list_is_kept():
 
 
 def test_json_mode_does_not_invite_an_answer_in_words():
-    body = sent([QUESTION, *call_and_result("a", "shell", "r")], response_format={"type": "json_object"})
-    assert body["messages"][-1]["content"].endswith("</function_result>")
+    assert sent([QUESTION], "json", response_format={"type": "json_object"})["messages"][-1] == QUESTION
 
 
 def test_history_is_rewritten_without_tools_and_leftover_options_go():
@@ -103,9 +103,9 @@ def test_it_ends_on_the_assistant_only_when_that_is_marked(fields, last):
 
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "shell"}}])
 def test_a_choice_changes_only_the_end_of_the_prompt(choice):
-    free, forced = sent([QUESTION])["messages"], sent([QUESTION], tool_choice=choice)["messages"]
+    free, forced = (sent([QUESTION], "json", tool_choice=each)["messages"] for each in ("auto", choice))
     assert forced[0] == free[0]
-    assert forced[1]["content"].startswith(f"{QUESTION['content']}\n\nYou must call")
+    assert forced[1]["content"].startswith(free[1]["content"] + "\n\n")
     assert not re.search("<tool_call>|<tool_response>", str(forced))
 
 
@@ -117,7 +117,7 @@ def test_a_result_is_byte_for_byte_and_cannot_close_its_block(pieces):
     content = "".join(pieces)
     text = sent([QUESTION, *call_and_result("a", "shell", content)])["messages"][-1]["content"]
     tag = re.match(r"<(\w+)", text)[1]
-    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>\n\n{JSON.after_results}'
+    assert text == f'<{tag} name="shell">\n{content}\n</{tag}>'
     assert f"</{tag}>" not in content.lower()
 
 

@@ -31,14 +31,39 @@ def test_a_tool_is_a_header_and_a_line_for_each_parameter():
     }
     schema = object_of(properties, "stops", additionalProperties=False, **{"$defs": {"money": {}}})
     assert signature(Tool("trip.plan", "Plans a trip.", schema)).splitlines() == [
-        '{"name": "trip.plan", "description": "Plans a trip.", '
-        '"schema": {"additionalProperties":false,"$defs":{"money":{}}}}',
+        '{"name": "trip.plan", "description": "Plans a trip.", "schema": {"additionalProperties":false}}',
         "- stops (array of object, required, minItems 1): In order.",
         "  - city (string, required)",
         "  - nights (integer, minimum 1)",
         '- unit (string or null, enum ["°C",null]): Единица',
         '- tags (array of string, items {"maxLength":9})',
-        '- "max price" (any, $ref "#/$defs/money")',
+        '- "max price" (money)',
+        "  where these types are:",
+        "  - money (any)",
+    ]
+
+
+def test_references_and_unions_are_types():
+    node = {"$ref": "#/definitions/Node"}
+    properties = {
+        "note": {"anyOf": [{**STRING, "maxLength": 9}, {"type": "null"}], "default": None},
+        "roots": {"anyOf": [{"type": "array", "items": node}, {"type": "null"}]},
+        "place": {"anyOf": [object_of({"city": STRING}, "city"), object_of({"code": STRING})]},
+        "remote": {"$ref": "other.json"},
+    }
+    definitions = {"Node": object_of({"next": node}, title="Node")}
+    assert lines(object_of(properties, definitions=definitions))[1:] == [
+        "- note (string (maxLength 9) or null, default null)",
+        "- roots (array of Node or null)",
+        "- place (option1 or option2)",
+        "  - option1 (object)",
+        "    - city (string, required)",
+        "  - option2 (object)",
+        "    - code (string)",
+        '- remote (any, $ref "other.json")',
+        "  where these types are:",
+        "  - Node (object)",
+        "    - next (Node)",
     ]
 
 

@@ -89,6 +89,7 @@ class Conversation:
             follow_up = follow_up + reask.follow_up
             if not (yield from self._ask_again(reask, follow_up)):
                 break
+        self._drafts[0] = review.final_draft
         for index in sorted(self._drafts)[1:]:
             self._reviews[index] = self._review(may_reask=False)
             self._reviews[index].judge(self._drafts[index])
@@ -101,9 +102,15 @@ class Conversation:
         try:
             yield from self._attempt(follow_up, reask.model)
         except RejectedError as rejected:
-            if not self._correcting or rejected.status >= 500 or rejected.is_about_access:
+            is_not_our_doing = not self._correcting or rejected.status >= 500 or rejected.is_about_access
+            if is_not_our_doing and not reask.is_optional:
                 raise
             return False  # our own additions were refused, say for their length, so the reply in hand stands
+        except (ApiError, TimeoutError):
+            if not reask.is_optional:
+                raise
+            self._link.stop_upstream()
+            return False
         return True
 
     def _attempt(self, follow_up: list[Turn], fallback_model: str = "") -> Step[None]:

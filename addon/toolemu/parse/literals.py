@@ -1,6 +1,7 @@
 """One reader for JSON, Python literals, keyword arguments and Gemma's objects.
 
-Nothing is completed but brackets, and those only in a block whose closing tag was written.
+Nothing is completed but brackets, and those only where the call is seen to be over: its closing tag was
+written, or it ends in as many closing brackets as it needs.
 """
 
 import json
@@ -12,7 +13,7 @@ from typing import NoReturn
 from toolemu.core import jsonio
 from toolemu.parse import quotes
 from toolemu.parse.dialects import RAW_QUOTES
-from toolemu.parse.escapes import refuse_mixed_escaping, unescape
+from toolemu.parse.escapes import is_verbatim, refuse_mixed_escaping, unescape
 from toolemu.parse.values import (
     CUT_OFF,
     MAX_DEPTH,
@@ -30,6 +31,7 @@ from toolemu.parse.values import (
 WRAPPER_KEYS = ("function", "function_call", "tool_call", "tool_calls")
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_CLOSING_BRACKETS = re.compile(r"[\s\]}]++")
 _SCALAR = re.compile(
     r"(?:-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?|true|false|null|True|False|None)(?=\s*+(?:[,\]})]|\Z))"
 )
@@ -63,12 +65,16 @@ def read_literal(text: str, repairs: set[Repair], *, closed: bool = False, keywo
     return value
 
 
-def _read(text: str, *, closed: bool, keywords: bool) -> tuple[Value, set[Repair]]:
-    reader = _Reader(text, closed, python=keywords)
+def _read(text: str, *, closed: bool, keywords: bool, verbatim: bool = False) -> tuple[Value, set[Repair]]:
+    reader = _Reader(text, closed, python=keywords, verbatim=verbatim)
     value = reader.keywords() if keywords else reader.value(0, whole=False)
     if reader.peek():
         reader.fail("nothing more")
-    refuse_mixed_escaping(text, reader.repairs, python=Repair.PYTHON_LITERAL in reader.repairs or keywords)
+    python = Repair.PYTHON_LITERAL in reader.repairs or keywords
+    if not verbatim:
+        if is_verbatim(text, reader.repairs, python=python):
+            return _read(text, closed=closed, keywords=keywords, verbatim=True)
+        refuse_mixed_escaping(text, reader.repairs, python=python)
     return value, reader.repairs
 
 
@@ -90,13 +96,15 @@ _STRICT = json.JSONDecoder(
 
 
 class _Reader:
-    def __init__(self, text: str, closed: bool, python: bool) -> None:
+    def __init__(self, text: str, closed: bool, python: bool, verbatim: bool) -> None:
         self.repairs: set[Repair] = set()
         self._text = text
         self._at = 0
         self._closed = closed
         self._python = python
-        self._valid = not python  # so far the text is JSON; one failure ends the short cuts, for linear cost
+        self._verbatim = verbatim
+        # So far the text is JSON. One failure ends the short cuts, for linear cost.
+        self._valid = not (python or verbatim)
 
     def peek(self) -> str:
         if space := _SPACE.match(self._text, self._at):
@@ -165,7 +173,7 @@ class _Reader:
     def _object(self, closer: str, depth: int) -> Members:
         start = self._at - 1
         pairs: list[tuple[str, Value]] = []
-        while not self._closes(closer, len(pairs)):
+        while not self._closes(closer, len(pairs), depth):
             key = self._string(is_key=True)
             if key is None:
                 key = self._bare_key(closer)
@@ -188,7 +196,7 @@ class _Reader:
 
     def _list(self, opener: str, depth: int, whole: bool) -> list[Value]:
         items: list[Value] = []
-        while not self._closes("]" if opener == "[" else ")", len(items)):
+        while not self._closes("]" if opener == "[" else ")", len(items), depth):
             items.append(self.value(depth, whole=whole, in_list=True))
             if opener == "(" and len(items) == 1 and self.peek() != ",":
                 self.fail("','")
@@ -196,7 +204,7 @@ class _Reader:
             self._repair(Repair.PYTHON_LITERAL)
         return items
 
-    def _closes(self, closer: str, count: int) -> bool:
+    def _closes(self, closer: str, count: int, depth: int) -> bool:
         """Pass the comma or the bracket that follows `count` items."""
         char = self.peek()
         if count and char == ",":
@@ -207,6 +215,10 @@ class _Reader:
         elif char != closer:
             if not count:
                 return False
+            if self._ends_in_brackets(depth):  # {"a": [1}}
+                self._repair(Repair.MISSING_BRACKET)
+                self._at += 1
+                return True
             if not self._closed or char not in ("", "}", "]", ")"):
                 self.fail(f"',' or '{closer}'")
             self._repair(Repair.MISSING_BRACKET)
@@ -217,6 +229,10 @@ class _Reader:
             return True
         self._at += 1
         return True
+
+    def _ends_in_brackets(self, count: int) -> bool:
+        rest = _CLOSING_BRACKETS.fullmatch(self._text, self._at)
+        return rest is not None and len("".join(rest[0].split())) == count
 
     def _string(self, *, is_key: bool, in_list: bool = False) -> str | None:
         self.peek()
@@ -247,7 +263,7 @@ class _Reader:
         self._at = end + len(quote)
         body = text[opening.end() : end]
         python = self._python or quote != '"'
-        return body if raw else unescape(body, self.repairs, python=python)
+        return body if raw else unescape(body, self.repairs, python=python, verbatim=self._verbatim)
 
     def _until(self, delimiter: str, start: int) -> str:
         end = self._text.find(delimiter, start)

@@ -6,21 +6,35 @@ A draft with neither is clear.
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from toolemu.core.events import NATIVE, Call, Sign
-from toolemu.core.request import Ask
+from toolemu.core.request import Ask, Tool
 from toolemu.policy.draft import Draft
+from toolemu.policy.given import Given, made_up_values
 from toolemu.policy.json_mode import check_json
 from toolemu.policy.loop_guard import Identity, identity
+from toolemu.policy.names import tool_meant_by
 from toolemu.policy.origin import origins_of
 from toolemu.policy.validate import Budget, check
 from toolemu.prompt import corrections
 from toolemu.prompt.styles import Style
 
 type Cause = Literal[
-    "malformed", "schema", "unchecked", "undeclared", "choice", "planted", "empty", "reasoning", "json"
+    "malformed",
+    "schema",
+    "unchecked",
+    "undeclared",
+    "misnamed",
+    "made_up",
+    "overescaped",
+    "choice",
+    "planted",
+    "empty",
+    "reasoning",
+    "json",
 ]
 
 # Valid JSON that is seldom meant: "\\bword", "\\frac", "C:\\temp", and "..." in place of a value.
@@ -47,14 +61,17 @@ class Findings:
 class Examiner:
     """Examines the attempts at one reply, in order, since an answer can settle an earlier doubt."""
 
-    def __init__(self, ask: Ask, style: Style, *, trusts_vendor: bool) -> None:
+    def __init__(self, ask: Ask, style: Style, given: Given, *, trusts_vendor: bool) -> None:
         self._ask = ask
         self._style = style
+        self._given = given
         self._trusts_vendor = trusts_vendor
         self._tools = {tool.name: tool for tool in ask.tools}
         self._planted: set[Identity] = set()  # remembered, so that another spelling does not free one
         self._asked_about: list[Sign] = []  # in the attempt before
         self._repeated_before: dict[Identity, int] = {}
+        self._questioned_values: set[str] = set()
+        self._most_backslashes = 0  # in a row, in the first attempt whose escapes were questioned
         self._findings = Findings()
         self._budget = Budget()
 
@@ -73,7 +90,9 @@ class Examiner:
         if draft.sign and not is_json_answer and (calls or not draft.calls):
             findings.signs.append(draft.sign)
         if calls:
+            self._check_values(calls)
             self._weigh_calls(calls, is_alone=not draft.prose.strip())
+        self._check_escaping(draft, calls)
         self._asked_about = findings.signs
         return findings
 
@@ -85,7 +104,7 @@ class Examiner:
         if not self._ask.choice.allows(call.name):
             return self._fault("choice", corrections.not_allowed(call.name, self._ask.choice))
         if tool is None:
-            return self._fault("undeclared", corrections.undeclared(call.name, self._ask.tools))
+            return self._check_name(call)
         checked = check(call.arguments, tool.schema, self._budget)
         if not checked.is_complete:
             self._findings.unchecked += 1
@@ -94,6 +113,35 @@ class Examiner:
         elif tool.strict and not checked.is_complete:
             self._fault("unchecked", corrections.unchecked(call.name))
         return None
+
+    def _check_name(self, call: Call) -> None:
+        """Another tool is suggested only if its name says the same, and it takes these very arguments."""
+        will_be_told = len(self._findings.faults) < corrections.MAX_PROBLEMS
+        meant = tool_meant_by(call.name, self._ask.tools) if will_be_told else None
+        if meant and self._takes(meant, call):
+            self._fault("misnamed", corrections.misnamed(call.name, meant.name))
+        else:
+            self._fault("undeclared", corrections.undeclared(call.name, self._ask.tools))
+
+    def _takes(self, tool: Tool, call: Call) -> bool:
+        closed_schema = {"additionalProperties": False} | tool.schema
+        return not check(call.arguments, closed_schema, self._budget).problems
+
+    def _check_values(self, calls: list[Call]) -> None:
+        """A value that comes back after the question is taken as meant."""
+        values = [value for call in calls for value in made_up_values(call, self._given)]
+        for value in values:
+            if value not in self._questioned_values:
+                self._fault("made_up", corrections.made_up(value))
+        self._questioned_values.update(values)
+
+    def _check_escaping(self, draft: Draft, calls: list[Call]) -> None:
+        """Asked to escape `\\d`, a model may write four backslashes. Escaping can only double them."""
+        if self._most_backslashes:
+            if _longest_backslashes(call.raw for call in calls) > 2 * self._most_backslashes + 1:
+                self._fault("overescaped", corrections.OVERESCAPED)
+        elif draft.malformed or Sign.ODD_VALUE in self._findings.signs:
+            self._most_backslashes = _longest_backslashes([draft.as_written])
 
     def _check_answer(self, draft: Draft) -> None:
         if draft.has_other_answer:
@@ -127,6 +175,10 @@ class Examiner:
         if repeated and repeated != self._repeated_before:
             signs.append(Sign.REPEATED)
         self._repeated_before = repeated
+
+
+def _longest_backslashes(texts: Iterable[str]) -> int:
+    return max((len(run) for text in texts for run in re.findall(r"\\+", text)), default=0)
 
 
 def _repeated(calls: list[Call]) -> dict[Identity, int]:

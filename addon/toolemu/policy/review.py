@@ -1,6 +1,7 @@
 """After each attempt: ask again, or settle on the one reply that the client gets.
 
-    clear                      its calls go out, all of them
+    clear                      its calls go out, up to the first that needs another's result
+    stalled                    it is asked once for its call. If none comes, it stands
     cut by a limit or filter   it is text, and keeps its finish reason
     faulty or in doubt         it is asked for again. With no retries left, it is text or an error
 
@@ -13,9 +14,12 @@ from dataclasses import dataclass, field
 from toolemu.core.errors import ApiError
 from toolemu.core.events import Call, End, Sign
 from toolemu.core.request import Ask, Turn
+from toolemu.policy.batch import independent_calls
 from toolemu.policy.draft import Draft
 from toolemu.policy.faults import Examiner, Findings
+from toolemu.policy.given import Given
 from toolemu.policy.loop_guard import identity, repeated_results
+from toolemu.policy.stall import has_stalled
 from toolemu.profile import Profile
 from toolemu.prompt import corrections
 from toolemu.prompt.styles import style_of
@@ -28,9 +32,10 @@ _NO_PROSE_AFTER = {Sign.MARKUP_AFTER, Sign.INVENTED_RESULT, Sign.ENCLOSED}
 
 @dataclass(frozen=True, slots=True)
 class Reask:
-    cause: str  # a fault's, or "doubt" or "loop"
+    cause: str  # a fault's, or "doubt", "loop" or "stalled"
     follow_up: list[Turn] = field(default_factory=list)  # none: the request goes again unchanged
     model: str = ""
+    is_optional: bool = False  # the reply in hand is sound, and stands if this request fails
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +51,10 @@ class Settled:
 class _Judged:
     draft: Draft
     findings: Findings
+
+    @property
+    def has_sound_calls(self) -> bool:
+        return bool(self.draft.calls) and self.findings.is_clear and not self.draft.was_cut
 
     @property
     def causes(self) -> list[str]:
@@ -65,7 +74,9 @@ class Review:
         self._retries = settings.retries if may_reask else 0
         self._fallback = settings.fallback_model if may_reask else ""
         self._guards_loops = self._retries > 0 and ask.choice.mode == "auto"
-        self._examiner = Examiner(ask, self._style, trusts_vendor=not emulating)
+        self._given = Given(ask)
+        self._examiner = Examiner(ask, self._style, self._given, trusts_vendor=not emulating)
+        self._stalled: _Judged | None = None
         self._attempts: list[_Judged] = []
 
     @property
@@ -73,18 +84,30 @@ class Review:
         """Of every attempt."""
         return [sign for attempt in self._attempts for sign in attempt.findings.signs]
 
+    @property
+    def final_draft(self) -> Draft:
+        """The one that the client's reply is made from."""
+        return self._final().draft
+
+    def _final(self) -> _Judged:
+        last = self._attempts[-1]
+        return self._stalled if self._stalled and not last.has_sound_calls else last
+
     def judge(self, draft: Draft) -> Reask | None:
         is_moot = draft.was_cut or self._says_there_are_none(draft)
         attempt = _Judged(draft, Findings() if is_moot else self._examiner.examine(draft))
         self._attempts.append(attempt)
         if attempt.findings.is_clear:
-            return None if is_moot else self._break_loop(draft)
+            return None if is_moot else self._break_loop(draft) or self._ask_for_step(attempt)
+        if self._stalled and not (draft.calls or draft.malformed):
+            return None
         cause = attempt.causes[0]
         if self._ask.json and "".join(draft.shown).strip():
             return None  # nothing can be spliced onto half a JSON value
         if self._retries:
             self._retries -= 1
-            return Reask(cause, [] if cause == "empty" else self._follow_up(attempt))
+            follow_up = [] if cause == "empty" else self._follow_up(attempt)
+            return Reask(cause, follow_up, is_optional=bool(self._stalled))
         if draft.is_empty and self._fallback:
             model, self._fallback = self._fallback, ""
             return Reask(cause, model=model)
@@ -109,28 +132,50 @@ class Review:
         if findings.signs:
             request = corrections.which_calls(self._ask, self._style, findings.signs)
         else:
-            undeclared = sum(fault.cause == "undeclared" for fault in findings.faults)
+            causes = [fault.cause for fault in findings.faults]
             calls = len(draft.calls) + len(draft.malformed)
-            request = corrections.try_again(self._ask, calls=calls, undeclared=undeclared)
+            request = corrections.try_again(self._ask, calls=calls, undeclared=causes.count("undeclared"))
+            if "made_up" in causes:
+                request = corrections.FIND_OUT
         return corrections.follow_up(draft.as_written, problems, request)
 
     def _break_loop(self, draft: Draft) -> Reask | None:
         if not self._guards_loops or not draft.calls:
             return None
-        results = repeated_results(self._ask.turns, draft.calls)
+        results = repeated_results(self._ask.turns, self._runnable(draft))
         if results is None:
             return None
         self._guards_loops = False
         return Reask("loop", corrections.follow_up(draft.as_written, [], corrections.loop(results)))
 
+    def _ask_for_step(self, attempt: _Judged) -> Reask | None:
+        ask, draft = self._ask, attempt.draft
+        may_ask = self._emulating and self._retries > 0 and len(self._attempts) == 1
+        is_prose = not (draft.calls or draft.has_other_answer or ask.json or ask.prefilled)
+        if not (may_ask and ask.can_call and is_prose and has_stalled(draft.prose)):
+            return None
+        self._stalled = attempt
+        self._retries -= 1
+        follow_up = corrections.follow_up(draft.as_written, [], corrections.call_or_finish(self._style))
+        return Reask("stalled", follow_up, is_optional=True)
+
+    def _runnable(self, draft: Draft) -> list[Call]:
+        if not self._ask.parallel:
+            return draft.calls[:1]
+        return independent_calls(draft.calls, self._given) if self._emulating else draft.calls
+
     def settle(self) -> Settled:
         """The rest of the reply, or the error that it ends in."""
-        last = self._attempts[-1]
+        last = self._final()
         draft, findings = last.draft, last.findings
         end = draft.end or End()
-        if draft.calls and findings.is_clear and not draft.was_cut:
-            calls = draft.calls if self._ask.parallel else draft.calls[:1]
-            return Settled(self._prose_beside_calls(), calls, end, [], findings.unchecked)
+        if last is self._stalled:
+            return Settled(draft.held_prose, [], end, [], findings.unchecked)
+        if last.has_sound_calls:
+            calls = self._runnable(draft)
+            was_split = self._ask.parallel and len(calls) < len(draft.calls)
+            withheld = ["dependent"] if was_split else []
+            return Settled(self._prose_beside_calls(), calls, end, withheld, findings.unchecked)
         self._fail_if_due(findings)
         has_blocks = bool(draft.calls or draft.malformed or findings.signs)
         withheld = (["cut"] if draft.was_cut else last.causes) if has_blocks else []

@@ -1,20 +1,23 @@
 """The conversation as it goes to a model that has no tools of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, JsonFormat, PastCall, Prose, Turn
+from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.profile import Profile
 from toolemu.prompt.history import alternating, as_text, in_call_order
 from toolemu.prompt.styles import Style, style_of
 
+_LONG_PROMPT_CHARS = 8000
+
 
 def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[Turn]:
     style = style_of(profile)
-    if ask.json:  # it would contradict the format that the answer must have
-        style = replace(style, after_results="")
+    if ask.json:  # they would contradict the format that the answer must have
+        style = replace(style, after_request="", after_results="")
     if ask.prefilled:  # nothing may follow the turn that the model is to continue
         turns = [*in_call_order(ask.turns[:-1], style), ask.turns[-1]]
     else:
@@ -25,6 +28,8 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
         turns = [
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
         ]
+    if ask.can_call:
+        turns = list(_with_reminders(turns, _loaded_tools(ask), style))
     if not ask.prefilled:
         # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
         # For the same reason it must not count as a second speaker.
@@ -36,6 +41,30 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
     return composed
 
 
+def _with_reminders(turns: list[Turn], tools: list[Tool], style: Style) -> Iterator[Turn]:
+    """A reminder depends only on what precedes it, so later prompts repeat it and the prefix cache hits."""
+    length = 0
+    for is_assistant, group in groupby(turns, lambda turn: turn.role == "assistant"):
+        run = list(group)
+        yield from run
+        parts = [part for turn in run for part in turn.parts]
+        length += sum(map(_length, parts))
+        if not is_assistant and any(turn.role == "user" for turn in run):
+            has_results = any(isinstance(part, PastResult) for part in parts)
+            text = style.reminder(tools, follows_request=not has_results, is_far=length > _LONG_PROMPT_CHARS)
+            yield Turn("user", [Prose(text)], _name_of(run[-1]))
+
+
+def _length(part: Part) -> int:
+    if isinstance(part, PastCall):
+        return len(part.arguments)
+    return len(part.text) if isinstance(part, Prose | PastResult) else 0
+
+
+def _loaded_tools(ask: Ask) -> list[Tool]:
+    return [tool for tool in ask.tools if tool.name not in ask.deferred]
+
+
 def _name_of(turn: Turn) -> Json:
     return jsonio.only(turn.fields, "name")
 
@@ -43,8 +72,7 @@ def _name_of(turn: Turn) -> Json:
 def _instructions(ask: Ask, style: Style) -> str:
     sections = []
     if ask.can_call:
-        loaded = [tool for tool in ask.tools if tool.name not in ask.deferred]
-        sections.append(style.describe_tools(loaded, parallel=ask.parallel))
+        sections.append(style.describe_tools(_loaded_tools(ask), parallel=ask.parallel))
     if ask.json:
         sections.append(_json_instruction(ask.json, ask.can_call))
     return "\n\n".join(sections)

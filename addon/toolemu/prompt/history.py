@@ -5,7 +5,7 @@ prompt extends the one before it, and the vendor's prefix cache hits.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count, groupby, zip_longest
 
@@ -94,11 +94,10 @@ def _with_ids(turns: list[Turn], ids: dict[int, str]) -> Iterator[Turn]:
         yield Turn(turn.role, parts, turn.fields)
 
 
-def as_text(turns: Sequence[Turn], style: Style) -> Iterator[Turn]:
+def as_text(turns: Iterable[Turn], style: Style) -> Iterator[Turn]:
     """Calls and results become prose, as the style writes them."""
-    for turn, following in zip_longest(turns, turns[1:]):
+    for turn in turns:
         parts: list[Part] = []
-        after_results = 0
         calls: list[PastCall] = []
         for part, next_part in zip_longest(turn.parts, turn.parts[1:]):
             if isinstance(part, PastCall):
@@ -108,13 +107,8 @@ def as_text(turns: Sequence[Turn], style: Style) -> Iterator[Turn]:
                     calls = []
             elif isinstance(part, PastResult):
                 parts += [Prose(render_result(part, style), part.fields), *part.media]
-                after_results = len(parts)
             else:
                 parts.append(part)
-        if after_results and not (
-            following and any(isinstance(part, PastResult) for part in following.parts)
-        ):
-            parts.insert(after_results, Prose(style.after_results))
         yield Turn(turn.role, parts, turn.fields)
 
 

@@ -9,23 +9,35 @@ from dataclasses import dataclass, replace
 from toolemu.core import tags
 from toolemu.core.request import PastCall, Tool
 from toolemu.profile import Profile, StyleName
-from toolemu.prompt.signature import signatures
+from toolemu.prompt.signature import as_word, signatures
 from toolemu.prompt.spelling import JsonSpelling, Spelling
 
+_MAX_NAMES = 20
+_REMINDER = "(The app runs each call that you write in a {opener} block. Functions: {names}.)"
 _ONLY_ONE = "Make at most one call in a reply."
 
 
 @dataclass(frozen=True, slots=True)
 class Style:
     spelling: Spelling
-    instructions: str  # a template of {tools}, the name of the {tag}, and the spelling's {example}
+    instructions: str  # a template of {tools} and the spelling's {example}
+    # These two end each of the user's turns. They are templates of the tools' {names} and a call's {opener}.
+    after_request: str = ""
     after_results: str = ""
     tag: str = tags.DEFAULT_TAG
 
     def describe_tools(self, tools: Sequence[Tool], *, parallel: bool = True) -> str:
         example = self.spelling.example(self.tag, parallel=parallel)
-        text = self.instructions.format(tools=signatures(tools), tag=tags.name_of(self.tag), example=example)
+        text = self.instructions.format(tools=signatures(tools), example=example)
         return text if parallel else f"{text}\n{_ONLY_ONE}"
+
+    def reminder(self, tools: Sequence[Tool], *, follows_request: bool, is_far: bool) -> str:
+        """What ends a user's turn, if anything. `is_far` is whether the prompt has grown long."""
+        template = self.after_request if follows_request else self.after_results
+        if is_far and "{names}" not in template:
+            template = f"{template}\n{_REMINDER}".lstrip()
+        names = ", ".join(as_word(tool.name) for tool in tools) if len(tools) <= _MAX_NAMES else "see above"
+        return template.format(names=names, opener=tags.opening(self.tag))
 
     def render_calls(self, calls: Sequence[PastCall]) -> str:
         return self.spelling.render(calls, self.tag)
@@ -36,16 +48,28 @@ class Style:
 
 
 _INSTRUCTIONS = """\
-You can call these functions:
+You have direct access to the user's environment through these functions. \
+The app runs each call and sends you its result.
 {tools}
 
-If no function helps do what the user asks, answer in plain text, \
-or else say that the query cannot be answered with these tools.
-If one does, call it in a {tag} block:
-{example}"""
+Call a function like this, and then stop to wait for its result:
+{example}
 
-JSON = Style(JsonSpelling(), _INSTRUCTIONS, after_results="If the task is done, answer in your own words.")
-STYLES: dict[StyleName, Style] = {"json": JSON}
+You cannot see the user's files or data until you call a function, so your first call usually reads or lists \
+something. Use only the functions above, one step at a time, until the task is done. \
+Answer general questions in plain text."""
+_AFTER_REQUEST = (
+    "Reply with a {opener} block and no other text. Functions: {names}. "
+    "Read what you have not seen before you use or change it. "
+    "Reply in text only if this is general knowledge, no function fits, or you must ask the user."
+)
+# Without this, a small model obeys the line above for ever, and makes up work when the task is done.
+_AFTER_RESULTS = (
+    "If the request is not finished, reply with the next {opener} block. Otherwise give the answer."
+)
+
+JSON = Style(JsonSpelling(), _INSTRUCTIONS, _AFTER_REQUEST, _AFTER_RESULTS)
+STYLES: dict[StyleName, Style] = {"json": JSON, "quiet": Style(JsonSpelling(), _INSTRUCTIONS)}
 
 
 def style_of(profile: Profile) -> Style:

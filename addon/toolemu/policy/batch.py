@@ -1,0 +1,67 @@
+"""How many of a reply's calls may run before the model has seen a result.
+
+A batch is cut before the first call that shows a sign of depending on an earlier one. A needless cut
+costs one turn: the history then holds just the calls that ran, and the model goes on from their results.
+
+    a stand-in for a result       read_file(VERSION), write_file(copy, "<result of read_file>")
+    a change to what was read     read_file(a.py), edit_file(a.py, …)
+    a change with a new value     read_file(OWNERS), send_email(to="kim@corp.io"), which nobody gave
+    a change on a condition       get_balance(), pay(50), after "if it is over 100"
+    an id that nobody gave        find_user("Kim"), get_orders(user_id=123)
+"""
+
+import re
+from collections.abc import Sequence
+
+from toolemu.core.events import Call
+from toolemu.policy.given import Argument, Given, arguments_of, is_stand_in
+from toolemu.policy.names import Effect, effect_of, words_of
+
+_CONDITION = re.compile(
+    r"\b(?:if|unless|when|once|depending|whichever|otherwise)\b|如果|若|除非|否则", re.IGNORECASE
+)
+
+
+def independent_calls(calls: Sequence[Call], given: Given) -> list[Call]:
+    """The calls before the first that depends on another."""
+    if len(calls) < 2:
+        return list(calls)
+    batch = [(call, arguments_of(call)) for call in calls]
+    # A new value stands out as a guess only where the model takes others from the conversation.
+    draws_on_given = any(given.is_source_of(value) for _, arguments in batch for _, value in arguments)
+    earlier = _Earlier(given, draws_on_given)
+    for position, (call, arguments) in enumerate(batch):
+        if position and earlier.are_needed_by(call, arguments):
+            return list(calls[:position])
+        earlier.add(call, arguments)
+    return list(calls)
+
+
+class _Earlier:
+    """The calls so far in one batch."""
+
+    def __init__(self, given: Given, draws_on_given: bool) -> None:
+        self._given = given
+        self._draws_on_given = draws_on_given
+        self._is_conditional = bool(_CONDITION.search(given.request))
+        self._names: set[str] = set()
+        self._subjects: dict[Effect, set[str]] = {}  # their values, by what the call does
+
+    def add(self, call: Call, arguments: list[Argument]) -> None:
+        self._names.add(call.name)
+        subjects = self._subjects.setdefault(effect_of(call.name), set())
+        subjects.update(value for _, value in arguments if not value.isdigit())
+
+    def are_needed_by(self, call: Call, arguments: list[Argument]) -> bool:
+        new = [(key, value) for key, value in arguments if not self._given.holds(value)]
+        if any(is_stand_in(value) for _, value in new):
+            return True
+        has_new_id = any(words_of(key)[-1:] in (["id"], ["ids"]) for key, _ in new)
+        if has_new_id and self._draws_on_given and call.name not in self._names:
+            return True
+        effect = effect_of(call.name)
+        looked_at = [subjects for other, subjects in self._subjects.items() if other < effect]
+        if not looked_at:
+            return False
+        is_same_subject = any(value in subjects for subjects in looked_at for _, value in arguments)
+        return is_same_subject or self._is_conditional or (bool(new) and self._draws_on_given)

@@ -1,0 +1,101 @@
+"""Whether a value in a call was given to the model, or is one that it made up to fill the place."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from toolemu.core import jsonio
+from toolemu.core.events import Call
+from toolemu.core.request import Ask, PastResult, Prose, Turn
+
+type Argument = tuple[str, str]  # a string or a number as text, and the nearest key above it
+
+_WORD = re.compile(r"[^\W_\u2e80-\u9fff]+|[\u2e80-\u9fff]")  # Chinese has no spaces, so each character is one
+_LONGEST_BY_CHANCE = 2  # bytes
+_LONGEST_STAND_IN = 100
+_RESULT = r"(?:results?|output|response|contents?|text|value)"
+_STAND_IN = re.compile(
+    "|".join(
+        (
+            r"^<(?:\w+[ _.-][\w .'-]+|\w{5,})>$",  # <the id>, but not <br>
+            r"^\{\{?[\w. ]+\}?\}$|^\[[a-z]+ [\w. ]+\]$",  # {{user.id}}, [Your Name]
+            r"[<\[{$][\w. ]*(?<![a-z])(?:result|output|response)(?![a-z])",  # Dear ${result.name}
+            rf"(?<![a-z]){_RESULT}[ _](?:of|from|here|goes here)(?![a-z])",  # the content of VERSION
+            rf"(?<![a-z])(?:previous|returned)[ _](?:{_RESULT}|call|step|by|from)(?![a-z])",
+            r"placeholder|的(?:结果|内容|输出)$",
+        )
+    ),
+    re.IGNORECASE,
+)
+# "owner@example.com", "/path/to/file", "YOUR_API_KEY" or "123-456-7890"
+_SPECIMEN = re.compile(
+    r"[\w.+-]+@example\.(?:com|org|net)|/?path/to/\S+|your[ _-][\w -]+|\W?123\W{0,2}456\W?7890",
+    re.IGNORECASE,
+)
+
+
+class Given:
+    """The words of everything that the model was shown and did not write itself."""
+
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+
+    def holds(self, value: str) -> bool:
+        return all(word in self._said or word in self._in_tools for word in _words_in(value))
+
+    def is_source_of(self, value: str) -> bool:
+        """Whether the conversation holds it, and not by chance."""
+        words = _words_in(value)
+        return len("".join(words).encode()) > _LONGEST_BY_CHANCE and words <= self._said
+
+    @property
+    def request(self) -> str:
+        """What the user last said."""
+        said = (_prose_of(turn) for turn in reversed(self._ask.turns) if turn.role == "user")
+        return next(filter(None, said), "")
+
+    @cached_property
+    def _said(self) -> set[str]:
+        turns = self._ask.turns
+        texts = [_prose_of(turn) for turn in turns if turn.role != "assistant"]
+        texts += (part.text for turn in turns for part in turn.parts if isinstance(part, PastResult))
+        return _words_in("\n".join(texts))
+
+    @cached_property
+    def _in_tools(self) -> set[str]:
+        return _words_in(jsonio.dumps([(tool.description, tool.schema) for tool in self._ask.tools]))
+
+
+def _words_in(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
+def _prose_of(turn: Turn) -> str:
+    return "\n".join(part.text for part in turn.parts if isinstance(part, Prose))
+
+
+def arguments_of(call: Call) -> list[Argument]:
+    return list(_leaves("", jsonio.object_in(call.arguments)))
+
+
+def _leaves(key: str, value: Any) -> Iterator[Argument]:
+    if isinstance(value, dict):
+        for name, member in value.items():
+            yield from _leaves(name, member)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(key, item)
+    elif value is not None and not isinstance(value, bool) and _WORD.search(str(value)):
+        yield key, str(value).strip()
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether it describes a value in place of being one."""
+    return len(value) <= _LONGEST_STAND_IN and bool(_STAND_IN.search(value))
+
+
+def made_up_values(call: Call, given: Given) -> list[str]:
+    """Values of the kind that a manual shows, which nobody gave."""
+    values = (value for _, value in arguments_of(call) if len(value) <= _LONGEST_STAND_IN)
+    return [value for value in values if _SPECIMEN.fullmatch(value) and not given.holds(value)]

@@ -1,0 +1,48 @@
+import pytest
+
+from toolemu.policy.stall import has_stalled
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I'll read the config first.",
+        "The test fails on line 4. Now let me fix main.py:",
+        "That path is wrong.\n\nI\u2019m going to search for it.\n",
+        "The text was not found. To proceed, you should first read the file.",
+        "Next, I need to run the tests.",
+        "I don't have access to your files. They may be anywhere.",
+        "As a language model, I cannot execute commands.",
+        "好的，我来查看一下这个文件。",
+        "找到问题了。接下来修改配置：",
+        "抱歉，我无法访问本地文件。",
+    ],
+)
+def test_a_reply_that_stops_short(reply):
+    assert has_stalled(reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I have updated the file. Let me know if you need more.",
+        "Let me check. The port is 8140.",
+        "I'll keep that in mind.",
+        "I'll use tabs from now on.",
+        "Which branch is it? I'll check it out.",
+        "Once you approve, I'll delete the folder.",
+        "This drops the table, so I need your confirmation. Then I will run it.",
+        "Reply yes and I'll delete them.",
+        "I can't run that, as it would be dangerous.",
+        "I won't write malware. I'll write a scanner instead.",
+        "I don't have access to it. Please paste the log.",
+        "我已经修改了配置。",
+        "我先查看了日志，没有错误。",
+        "确认后我会删除这些文件。",
+        "需要我来运行测试吗",
+        "我不能执行这个命令，因为它很危险。",
+        "",
+    ],
+)
+def test_an_answer_a_question_or_a_refusal_is_left_alone(reply):
+    assert not has_stalled(reply)

@@ -1,0 +1,91 @@
+import json
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from toolemu.core.request import Ask, PastCall, PastResult, Prose, Tool, Turn
+from toolemu.parse import parse
+from toolemu.profile import Profile
+from toolemu.prompt.compose import compose
+from toolemu.prompt.styles import STYLES, style_of
+
+
+def describe_tools(tools, tag, **options):
+    return style_of(Profile(tag=tag)).describe_tools(tools, **options)
+
+
+def test_tools_keep_their_order_and_their_text_is_no_template():
+    prompt = describe_tools([Tool("z", "{tag} {tools}"), Tool("a")], "function_call")
+    assert prompt.splitlines()[1:3] == ['{"name": "z", "description": "{tag} {tools}"}', '{"name": "a"}']
+
+
+def test_a_tool_that_changes_is_written_anew():
+    for default in ("1", "1.0", "true", str(10**30)):
+        tool = Tool("f", schema={"properties": {"x": {"default": json.loads(default)}}})
+        assert f"- x (any, default {default})" in describe_tools([tool], "function_call")
+
+
+def test_both_examples_are_calls_that_the_parser_takes_as_they_are():
+    prompt = describe_tools([], "function_call")
+    one, several = re.findall("<function_call>.*?</function_call>", prompt, re.DOTALL)
+    several = several.replace("...", several.splitlines()[1].rstrip(","))
+    calls = parse(one + several, [Tool("function_name")])
+    assert [(call.dialect, call.repairs) for call in calls] == [("instructed", ())] * 3
+
+
+def test_no_list_is_offered_to_a_client_that_takes_one_call():
+    prompt = describe_tools([], "function_call", parallel=False)
+    assert prompt.count("<function_call>") == 1
+    assert "[" not in prompt
+
+
+@pytest.mark.parametrize("parallel", [True, False])
+def test_only_the_given_tag_is_written(parallel):
+    prompt = describe_tools([Tool("f")], "action_call", parallel=parallel)
+    assert set(re.findall(r"\w+_call", prompt)) == {"action_call"}
+
+
+WEATHER = Tool(
+    "get_weather",
+    "Weather by city.",
+    {"properties": {"city": {"type": "string", "description": "The city's name"}}, "required": ["city"]},
+)
+
+
+def conversation(*results):
+    turns = [Turn("user", [Prose("Is it cold in Oslo?")])]
+    for number, text in enumerate(results):
+        call = PastCall(str(number), WEATHER.name, '{"city": "Oslo"}', number=number)
+        turns += [Turn("assistant", [call]), Turn("user", [PastResult(call.id, call.name, text, call=call)])]
+    return turns
+
+
+def prompt_for(turns, **profile):
+    composed = compose(Ask(turns, [WEATHER]), Profile(**profile))
+    return "\n\n".join(
+        f"[{turn.role}]\n" + "\n\n".join(part.text for part in turn.parts) for turn in composed
+    )
+
+
+def test_the_default_prompt_is_the_snapshot_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/styles.md").read_text()
+    assert prompt_for(conversation("4 °C")) == re.search("```text\n(.*?)\n```", manual, re.DOTALL)[1]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_only_a_long_prompt_names_the_tools_again_after_its_results(style):
+    prompts = (prompt_for(conversation(text), style=style) for text in ("cold", "cold " * 5000))
+    endings = (prompt.rpartition("</function_result>")[2] for prompt in prompts)
+    assert [WEATHER.name in ending for ending in endings] == [False, True]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_reminders_leave_each_prompt_a_prefix_of_the_next(style):
+    prompts = [prompt_for(conversation(*["cold " * 500] * rounds), style=style) for rounds in range(8)]
+    assert all(later.startswith(earlier) for earlier, later in pairwise(prompts))
+
+
+def test_the_quiet_style_adds_nothing_to_a_short_request():
+    assert prompt_for(conversation(), style="quiet").endswith("[user]\nIs it cold in Oslo?")
