@@ -40,7 +40,10 @@ def test_a_model_that_answers_the_reask_gets_its_calls_delivered(proxy, upstream
     choice, calls = ask(proxy, upstream, stream, case, right_answer(case))
     assert canonical(calls) == canonical(meant(case))
     expect = case["expect"]
-    if len(upstream.requests) == 1 and calls == expect["calls"]:
+    lost_a_call = case["finish_reason"] != "stop" and not case["id"].startswith(("think/", "prose/"))
+    if lost_a_call:
+        assert not set("<{") & set(choice.message.content or "")
+    elif len(upstream.requests) == 1 and calls == expect["calls"]:
         assert (choice.message.content or "").split() == expect["content"].split()
         assert getattr(choice.message, "reasoning_content", "").split() == expect.get("reasoning", "").split()
 

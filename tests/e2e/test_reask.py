@@ -18,7 +18,6 @@ from tests.support.clients import (
     tool,
 )
 from tests.support.replies import block, chunk, error, sse
-from toolemu.lab.gateway import chat_answer
 from toolemu.prompt.corrections import NO_REPLY
 
 OSLO, LS = block("weather", city="Oslo"), block("shell", command="ls")
@@ -150,15 +149,6 @@ def test_on_failure_error(proxy_with, upstream):
     assert streamed.text.endswith("data: [DONE]\n\n")
     assert "tool_calls" not in streamed.text
     assert len(upstream.requests) == 6
-
-
-@pytest.mark.parametrize("finish", ["length", "content_filter"])
-@pytest.mark.parametrize("reply", [OSLO[:-22], f"{LS}\n{OSLO[:-22]}", f"{OSLO}\nNo, that would"])
-def test_a_cut_reply_is_text_and_keeps_its_finish_reason(proxy, upstream, stream, reply, finish):
-    upstream.say(lambda request: chat_answer(request.json, reply, finish))
-    choice = chat(proxy, stream, tool_choice="required")
-    assert (choice.finish_reason, choice.message.content, len(upstream.requests)) == (finish, reply, 1)
-    assert calls_of(choice) == []
 
 
 def test_an_empty_reply_is_retried_unchanged_and_then_falls_back(proxy_with, upstream, stream):

@@ -178,7 +178,7 @@ def test_a_cut_reply_is_incomplete(client, upstream):
     upstream.say(lambda request: chat_answer(request.json, OSLO[:-22], "length"))
     response = respond(client, False)
     assert (response.status, response.incomplete_details.reason) == ("incomplete", "max_output_tokens")
-    assert [item.type for item in response.output] == ["message"]
+    assert response.output == []
 
 
 def test_a_chat_reply_that_failed_is_no_short_answer(client, upstream, stream):

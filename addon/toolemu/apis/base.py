@@ -87,9 +87,10 @@ class Encoder(ABC):
 
     The calls come in this order:
 
-        envelope, start, branch, text, refusal, reasoning, passthrough, heartbeat    any number, in any order
-        end                                                                          once for each choice
-        close                                                                        once
+        envelope, start, branch, text, refusal,      any number, in any order
+        reasoning, passthrough, pause, heartbeat
+        end                                          once for each choice
+        close                                        once
 
     `fail` may come at any point of a stream, and is then the last. Whatever writes first opens the
     reply. An `end` that was cut keeps its reason, with calls or without.
@@ -135,6 +136,9 @@ class Encoder(ABC):
 
     @abstractmethod
     def close(self, usage: Json) -> None: ...
+
+    def pause(self) -> None:  # noqa: B027  (only Messages has a client that needs it)
+        """No more prose will come for a while, as a call is being written."""
 
     @abstractmethod
     def heartbeat(self) -> None: ...

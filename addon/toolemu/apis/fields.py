@@ -157,7 +157,7 @@ class ToolCollector:
                 f"{param}.name", "expected 1 to 256 characters, with no space, quote or bracket"
             )
         description = optional(spec.get("description"), str, f"{param}.description")
-        tool = Tool(name, description, schema, bool(spec.get("strict")))
+        tool = Tool(name, description, schema, bool(spec.get("strict")), is_freeform=kind == "custom")
         if self.tools.setdefault(name, tool) != tool:
             raise bad_request(f"{param}.name", f"two different tools are named {name!r}")
         if namespace or kind != "function":

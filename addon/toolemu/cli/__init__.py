@@ -10,6 +10,7 @@ COMMANDS = {
     "run": "Run a command with its model requests sent through the proxy.",
     "env": "Print the variables that point a shell at a running proxy.",
     "probe": "Find out what an endpoint does with tools and tags.",
+    "tune": "Find the style in which a model calls tools best.",
     "profiles": "Show or forget what has been learnt about endpoints.",
     "eval": "Score models on tool-calling tasks, through the proxy.",
     "parse": "Show what the parser makes of a raw reply.",

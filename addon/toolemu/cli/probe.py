@@ -68,7 +68,7 @@ def command(
         raise Mistake(printable(str(error))) from None
     path = profile_file.path_in(confdir)
     try:
-        profile_file.update(path, learnt)
+        profile_file.update(path, learnt, keeping=("style",))  # only `tune` can find that again
         report.notes.append(f"This is saved in {path}, so a proxy needs no option for it.")
     except OSError as error:
         report.notes.append(f"{path} cannot be written: {profile_file.reason_for(error)}.")

@@ -17,6 +17,7 @@ class Tool:
     description: str = ""
     schema: Json = field(default_factory=dict)
     strict: bool = False
+    is_freeform: bool = False  # its one parameter, `input`, may be written raw
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ from toolemu.core.events import (
     Envelope,
     Malformed,
     Passthrough,
+    Pending,
     Reasoning,
     Refusal,
     Text,
@@ -27,9 +28,11 @@ from toolemu.core.events import (
 )
 from toolemu.core.request import Ask, Turn
 from toolemu.exchange import window
+from toolemu.exchange.adapt import token_limit
 from toolemu.exchange.commands import Reply
 from toolemu.exchange.learning import note_round_trip
 from toolemu.exchange.link import Link, Step
+from toolemu.exchange.lull import Lull
 from toolemu.exchange.outgoing import Outgoing
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import Route
@@ -62,6 +65,7 @@ class Conversation:
         self._reviews: dict[int, Review] = {}  # by choice
         self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice
         self._draft: Draft
+        self._lull = Lull(link.now)
         self._correcting = False  # the client may have seen part of an earlier attempt
 
     @property
@@ -83,7 +87,7 @@ class Conversation:
             yield from window.check_prompt_was_read(
                 link, self._route, self._outgoing, self._usage.of_last_attempt
             )
-        review = self._reviews[0] = self._review(may_reask=self._mode == "emulate" and self._has_one_choice)
+        review = self._reviews[0] = self._review(may_reask=self._mode != "native" and self._has_one_choice)
         while reask := review.judge(self._drafts[0]):
             link.outcome.reasks.append(reask.cause)
             follow_up = follow_up + reask.follow_up
@@ -95,7 +99,9 @@ class Conversation:
             self._reviews[index].judge(self._drafts[index])
 
     def _review(self, *, may_reask: bool) -> Review:
-        return Review(self._ask, self._link.settings, self._route.profile, may_reask=may_reask)
+        route = self._route
+        limit = token_limit(route.body, route.client)
+        return Review(self._ask, self._link.settings, route.profile, may_reask=may_reask, token_limit=limit)
 
     def _ask_again(self, reask: Reask, follow_up: list[Turn]) -> Step[bool]:
         self._correcting = self._correcting or not self._drafts[0].is_empty
@@ -144,7 +150,7 @@ class Conversation:
         link = self._link
         if link.recording and route.model == self._route.model:  # a fallback model is no part of it
             link.recording.profile = route.profile
-        if self._mode == "repair" and not route.translated:
+        if self._mode == "repair" and not route.translated and link.is_first_attempt:
             return send(link, route, route.own_request())
         body = self._outgoing.body(route, follow_up)
         if not follow_up:
@@ -179,9 +185,12 @@ class Conversation:
     def _take(self, events: list[Decoded]) -> None:
         for event in events:
             if type(event) is Text:
+                self._lull.hold(len(event.text))
                 self._show(self._draft.feed(event.text))
             else:
                 self._take_other(event)
+        if self._streaming and self._lull.is_long(self._link.now):
+            self._encoder.pause()
         self._link.flush()
 
     def _take_other(self, event: Decoded) -> None:
@@ -204,6 +213,8 @@ class Conversation:
                 self._draft.end = event
             case Branch():
                 self._switch_to(event.index)
+            case Pending(is_call=True):
+                self._lull.hold_call()
             case Call() | Malformed():
                 self._draft.add_native(event)
 
@@ -219,12 +230,13 @@ class Conversation:
         ask = self._ask
         if ask.json and (ask.json.strict or ask.can_call or not self._streaming):
             return True
-        return self._correcting or (self._mode == "emulate" and ask.choice.mode == "required")
+        return self._correcting or (self._mode != "native" and ask.choice.mode == "required")
 
     def _show(self, events: list[Text | Reasoning]) -> None:
         for event in events:
             if type(event) is Text:
                 self._encoder.text(event.text)
+                self._lull.end(self._link.now)
             elif isinstance(event, Reasoning) and event.text and not self._correcting:
                 self._encoder.reasoning(event)
 

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from toolemu.apis import CHAT
+from toolemu.apis.base import Api
 from toolemu.apis.chat.as_upstream import chat_options, with_native_tools
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Prose, Turn
 from toolemu.exchange.route import Route
 from toolemu.prompt.compose import compose
+from toolemu.prompt.native import without_blanks
 
 _WORTH_COUNTING_CHARS = 8000  # a shorter prompt fits any window
 
@@ -18,6 +20,15 @@ def options_for(route: Route) -> Json:
     if not (route.translated and translation):
         return route.body
     return translation.options(route.body)
+
+
+def _extended(body: Json, api: Api, turns: list[Turn]) -> Json:
+    """The client's own request, tools and all, with these turns after its history."""
+    history = body[api.history_field]
+    if isinstance(history, str):  # Responses takes one message as a string
+        turns = [Turn("user", [Prose(history)]), *turns]
+        history = []
+    return {**body, api.history_field: [*history, *api.write(body, turns)[api.history_field]]}
 
 
 class Outgoing:
@@ -35,8 +46,12 @@ class Outgoing:
     def body(self, route: Route, follow_up: list[Turn]) -> Json:
         if route.profile.mode == "emulate":
             return self._emulated(route, follow_up)
+        follow_up = without_blanks(follow_up)
+        if not route.translated:
+            return _extended(route.body, route.client, follow_up)
         # Some vendors demand a call's reasoning back, and others refuse it.
         ask = self._without_reasoning() if "reasoning_content" in route.profile.omit else self._ask
+        ask = replace(ask, turns=[*ask.turns, *follow_up])
         return with_native_tools(self._options, ask, sign_calls=route.profile.sign_calls)
 
     def with_turns(self, route: Route, turns: list[Turn]) -> Json:

@@ -8,7 +8,8 @@ In reading order:
     blocks, bodies              openers and closers, and what stands between them
     brackets, literals          where a bracketed body ends, and its value
     quotes, escapes             strings that were not escaped as they should be
-    tagged                      arguments in tags
+    tagged, numbered, raw_text  arguments in tags
+    freeform                    the raw input of a freeform tool
     values, calls, coerce       from a value to a call, with the schema's types
     outline, doubt, unread      once the reply is over: whether its calls are meant, and are all that it holds
 """
@@ -17,7 +18,7 @@ from toolemu.core.events import Call, Doubt, Malformed, Parsed, Reasoning, Retra
 from toolemu.core.request import Choice, Tool
 from toolemu.parse.dialects import DIALECTS, Dialect
 from toolemu.parse.parser import Parser, parse, settled
-from toolemu.parse.syntax import find_markers
+from toolemu.parse.syntax import begins_with_opener, find_markers
 from toolemu.parse.values import Repair
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "Stop",
     "Text",
     "Tool",
+    "begins_with_opener",
     "find_markers",
     "parse",
     "settled",

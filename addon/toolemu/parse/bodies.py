@@ -18,6 +18,7 @@ from toolemu.parse.calls import (
     envelopes,
 )
 from toolemu.parse.dialects import BARE
+from toolemu.parse.freeform import INPUT, NAME_ALONE, read_raw_input
 from toolemu.parse.literals import WRAPPER_KEYS, read_literal
 from toolemu.parse.markers import Markers
 from toolemu.parse.syntax import ANY_CLOSING_TAG, BACKTICKS, NAME_SEPARATORS, PARAMETERS, Marker, Syntax
@@ -45,6 +46,7 @@ class Context:
     tape: Tape
     syntax: Syntax
     tool_index: ToolIndex
+    freeform: frozenset[str]  # the names of the tools whose input may be raw
 
 
 class Bodies:
@@ -69,6 +71,8 @@ class Bodies:
         tape = self._tape
         if self.name:
             yield from self._arguments(self.name, self._opener.start, explicit=True)
+            return
+        if (yield from self._name_object_and_raw_input()):
             return
         self._in_list = tape.before(tape.offset).endswith("[")
         if (yield from tape.peek()) == "[" and not (yield from tape.look(self._context.syntax.markers)):
@@ -200,6 +204,10 @@ class Bodies:
         """Read what follows a name. `explicit`: markup says that it is one, and not just its place."""
         tape, name_end = self._tape, self._tape.offset
         name = _NAME_SYNTAX.sub("", name)
+        tape.seek(self._opener.end if explicit else name_end)
+        if (yield from self._raw_input(name, start, needs_new_line=not explicit)):
+            return
+        tape.seek(name_end)
         yield from tape.run(SPACE)
         if (yield from tape.take(NAME_SEPARATORS)):
             explicit = True
@@ -220,6 +228,30 @@ class Bodies:
                 yield from self._no_arguments(name, start, declared=declared)
         except Unreadable as error:
             self.fail(error, start)
+
+    def _name_object_and_raw_input(self) -> Reading[bool]:
+        """`{"name": "apply_patch"}`, and then the patch."""
+        tape, start = self._tape, self._tape.offset
+        if self._dialect.tentative or not (named := (yield from tape.take(NAME_ALONE))):
+            return False
+        if (yield from self._raw_input(named.name, start, needs_new_line=False)):
+            return True
+        tape.seek(start)
+        return False
+
+    def _raw_input(self, name: str, start: int, *, needs_new_line: bool) -> Reading[bool]:
+        declared = self._tool_index.resolve(name)
+        if not declared or declared not in self._context.freeform:
+            return False
+        try:
+            needs_new_line = needs_new_line or self.in_sentence
+            text = yield from read_raw_input(self._tape, self._dialect, needs_new_line=needs_new_line)
+            if text is None:
+                return False
+            self._add(name, {INPUT: text}, set(), start)
+        except Unreadable as error:
+            self.fail(error, start)
+        return True
 
     def _arguments_in_tags(self, name: str, start: int) -> Reading[bool]:
         if (yield from self._tape.look(PARAMETERS)):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from toolemu.core import tags
 from toolemu.core.tags import DEFAULT_TAG
 
+ARGUMENT = "argument"  # the tag around a value in the raw style
 MINIMAX = "]<]minimax[>["
 _PARAMETER_END = ("</{vendor}parameter{attrs}>", "</{dsml}parameter>")
 _ASSISTANT = "<|start|>assistant"
@@ -45,7 +46,14 @@ def _templates(tag: str, number: str = "") -> tuple[str, str]:
 
 def instructed(tag: str) -> Dialect:
     opener, closer = _templates(tag)
-    return Dialect("instructed", opens=(opener,), closes=(closer,))
+    return Dialect(
+        "instructed",
+        opens=(opener,),
+        closes=(closer,),
+        parameter=(f"<{ARGUMENT}{{n}} name={{quoted}}{{attrs}}>",),
+        parameter_end=(f"</{ARGUMENT}>",),
+        padded=True,
+    )
 
 
 def result_block(tag: str) -> Dialect:

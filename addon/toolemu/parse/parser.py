@@ -20,7 +20,8 @@ class Parser:
 
     def __init__(self, tools: Sequence[Tool], choice: Choice = _AUTO, *, tag: str = DEFAULT_TAG) -> None:
         self._tape = Tape()
-        context = Context(self._tape, syntax_for(tag), ToolIndex(tools, choice))
+        freeform = frozenset(tool.name for tool in tools if tool.is_freeform)
+        context = Context(self._tape, syntax_for(tag), ToolIndex(tools, choice), freeform)
         self._reading = Scanner(context, calling=bool(tools) and choice.mode != "none").read()
         self._waiting: Waiting = None
         self._passed: list[str] = []

@@ -18,11 +18,11 @@ _VALUE_ATTRIBUTE = re.compile(r"\bvalue\s*=")
 _PADDING = re.compile(r"(?:[ \t]++(?=\r?\n.*\n\Z))?(\r?\n)", re.S)
 
 
-def raw_value(tag: Found[Dialect], text: str, shape: Shape, *, padded: bool) -> Value:
+def raw_value(tag: Found[Dialect], text: str, shape: Shape, *, padded: bool, is_numbered: bool) -> Value:
     if _VALUE_ATTRIBUTE.search(tag.attrs):  # <parameter name="path" value="a"></parameter>
         raise Unreadable(f"the value of {shown(tag.name)} is in an attribute")
     stripped = text.strip()
-    if stripped.startswith(_CDATA) and stripped.endswith(_CDATA_END):
+    if stripped.startswith(_CDATA) and stripped.endswith(_CDATA_END) and not is_numbered:
         if not tag.meaning.cdata:
             raise Unreadable(f"it is unclear whether the CDATA around {shown(tag.name)} is part of it")
         return stripped[len(_CDATA) : -len(_CDATA_END)].replace(_CDATA_END + _CDATA, "")
@@ -30,12 +30,17 @@ def raw_value(tag: Found[Dialect], text: str, shape: Shape, *, padded: bool) -> 
     is_flagged_text = bool(flag and flag[1] in ("true", "string"))
     types = shape.member(tag.name).types
     may_be_text = is_flagged_text or (not flag and (not types or "string" in types))
-    padding = _PADDING.match(text) if padded and tag.meaning.padded else None
-    if may_be_text and _has_layout(text, is_padded=bool(padding)):
-        raise Unreadable(f"it is unclear whether the white space around {shown(tag.name)} is part of it")
-    if padding:
-        text = without_last_newline(text, padding[1])[padding.end() :]
+    text = without_layout(
+        tag.name, text, may_be_padded=padded and tag.meaning.padded, may_be_text=may_be_text
+    )
     return text if is_flagged_text else Raw(text, is_json=bool(flag))
+
+
+def without_layout(key: str, text: str, *, may_be_padded: bool, may_be_text: bool = True) -> str:
+    padding = _PADDING.match(text) if may_be_padded else None
+    if may_be_text and _has_layout(text, is_padded=bool(padding)):
+        raise Unreadable(f"it is unclear whether the white space around {shown(key)} is part of it")
+    return without_last_newline(text, padding[1])[padding.end() :] if padding else text
 
 
 def _has_layout(text: str, *, is_padded: bool) -> bool:

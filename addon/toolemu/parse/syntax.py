@@ -91,6 +91,12 @@ class Syntax:
 syntax_for = lru_cache(maxsize=32)(Syntax)
 
 
+def begins_with_opener(text: str, tag: str = DEFAULT_TAG) -> bool:
+    markers = syntax_for(tag).markers
+    match = markers.pattern.match(text)
+    return match is not None and role_of(markers.found(match)) is Role.OPEN
+
+
 def find_markers(text: str, tag: str = DEFAULT_TAG) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each known marker, whether or not it is part of a call."""
     for match in _every_marker(tag).pattern.finditer(text):

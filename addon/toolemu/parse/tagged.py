@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from toolemu.parse.coerce import Shape
 from toolemu.parse.dialects import BARE, MINIMAX, Dialect
 from toolemu.parse.markers import Found, Markers
+from toolemu.parse.numbered import numbered_name, read_numbered
 from toolemu.parse.raw_text import raw_value, without_last_newline
 from toolemu.parse.syntax import (
     ANY_CLOSING_TAG,
@@ -89,7 +90,8 @@ class TaggedArguments:
         while tag := (yield from tape.take(PARAMETERS)):
             self.style, self._key = tag.meaning, tag.name
             self._unseen.discard(tag.name)
-            written.append((tag, (yield from self._value())))
+            name = self._numbered_name(tag)
+            written.append((tag, (yield from read_numbered(tape, name) if name else self._value())))
             yield from tape.run(SPACE)
         if (
             not (yield from self._at_call_closer())
@@ -101,11 +103,16 @@ class TaggedArguments:
         # Where the wrapper's own layout is inline, one value that starts with a newline proves nothing.
         inline = any(block.inline for block in self._blocks)
         padded = not inline or all(text.startswith(_NEWLINES) and text.endswith("\n") for _, text in written)
-        for tag, text in written:
+        return members([(tag.name, self._read_text(tag, text, padded=padded)) for tag, text in written])
+
+    def _numbered_name(self, tag: Found[Dialect]) -> str:
+        return numbered_name(self._tape.slice(tag.start, tag.end))
+
+    def _read_text(self, tag: Found[Dialect], text: str, *, padded: bool) -> Value:
+        is_numbered = bool(self._numbered_name(tag))
+        if not is_numbered:
             self._refuse_swallowed_key(tag.name, text)
-        return members(
-            [(tag.name, raw_value(tag, text, self._shape, padded=padded)) for tag, text in written]
-        )
+        return raw_value(tag, text, self._shape, padded=padded, is_numbered=is_numbered)
 
     def _refuse_swallowed_key(self, key: str, text: str) -> None:
         """In `<parameter=text>Hi</text><topic>a</topic>`, the topic is no part of the text."""

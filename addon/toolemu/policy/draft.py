@@ -24,6 +24,7 @@ from toolemu.core.events import (
 from toolemu.core.request import Ask
 from toolemu.parse import Parser
 from toolemu.policy.characters import Unescaper, WholeCharacters
+from toolemu.policy.cut import with_half_call
 from toolemu.policy.json_mode import Unfence
 from toolemu.policy.loop_guard import identity
 from toolemu.policy.stop_strings import StopStrings
@@ -73,7 +74,9 @@ class Draft:
 
     @property
     def held_as_text(self) -> str:
-        """What is held, with each block as the model wrote it."""
+        """What is held, with each block as the model wrote it. A reply that was cut gives only prose."""
+        if self.was_cut:
+            return self.held_prose
         pieces = []
         for previous, item in pairwise(["", *self.held]):
             if isinstance(item, str):
@@ -86,11 +89,17 @@ class Draft:
 
     @property
     def as_written(self) -> str:
-        return "".join(self._written).strip() or self.held_as_text
+        native = [item.raw for item in self.held if not isinstance(item, str) and item.dialect == NATIVE]
+        return "\n".join(["".join(self._written), *native]).strip() or self.held_as_text
 
     @property
     def was_cut(self) -> bool:
         return self.end is not None and self.end.cut
+
+    @property
+    def lost_calls(self) -> list[Call | Malformed]:
+        """The calls, whole or half, of a reply that was cut."""
+        return [item for item in self.held if not isinstance(item, str)] if self.was_cut else []
 
     @property
     def is_empty(self) -> bool:
@@ -116,7 +125,10 @@ class Draft:
         rest = (self._unescaper.finish() if self._unescaper else "") + self._text_characters.finish()
         ready = self._read(rest) if rest else []
         if self._parser:
-            ready += self._take(self._stops.feed(self._parser.finish()) + self._stops.finish())
+            last = self._parser.finish()
+            if self.was_cut and self._ask.can_call:
+                last = with_half_call(last, self._tag)
+            ready += self._take(self._stops.feed(last) + self._stops.finish())
             if self._stops.found:
                 self.end = End(stop_string=self._stops.found)
             self._weigh_thoughts()

@@ -19,6 +19,7 @@ from toolemu.policy.loop_guard import Identity, identity
 from toolemu.policy.names import tool_meant_by
 from toolemu.policy.origin import origins_of
 from toolemu.policy.validate import Budget, check
+from toolemu.profile import Mode
 from toolemu.prompt import corrections
 from toolemu.prompt.styles import Style
 
@@ -37,6 +38,7 @@ type Cause = Literal[
     "json",
 ]
 
+_NEVER_CALLED_BY_NAME = ("web_", "file_search", "code_", "image_generation", "mcp", "tool_search")
 # Valid JSON that is seldom meant: "\\bword", "\\frac", "C:\\temp", and "..." in place of a value.
 _ODD_VALUE = re.compile(r'''(?<!\\)(?:\\\\)*+\\[bf]|(?<!\\)"[A-Za-z]:\\[nrt]|:\s*"(?:\.\.\.|…)"''')
 
@@ -61,11 +63,11 @@ class Findings:
 class Examiner:
     """Examines the attempts at one reply, in order, since an answer can settle an earlier doubt."""
 
-    def __init__(self, ask: Ask, style: Style, given: Given, *, trusts_vendor: bool) -> None:
+    def __init__(self, ask: Ask, style: Style, given: Given, mode: Mode) -> None:
         self._ask = ask
         self._style = style
         self._given = given
-        self._trusts_vendor = trusts_vendor
+        self._mode = mode
         self._tools = {tool.name: tool for tool in ask.tools}
         self._planted: set[Identity] = set()  # remembered, so that another spelling does not free one
         self._asked_about: list[Sign] = []  # in the attempt before
@@ -80,9 +82,10 @@ class Examiner:
         self._budget = Budget()
         for block in draft.malformed:
             self._fault("malformed", corrections.unreadable(block.reason, self._style))
-        calls = [call for call in draft.calls if not (self._trusts_vendor and call.dialect == NATIVE)]
-        for call in calls:
-            self._check_call(call)
+        for call in draft.calls:
+            if not self._is_vendors_business(call):
+                self._check_call(call)
+        calls = [call for call in draft.calls if self._mode == "emulate" or call.dialect != NATIVE]
         if not draft.calls and not draft.malformed:
             self._check_answer(draft)
         # Valid JSON that quotes a call is an answer, and the vendor's own calls need no confirming.
@@ -95,6 +98,13 @@ class Examiner:
         self._check_escaping(draft, calls)
         self._asked_about = findings.signs
         return findings
+
+    def _is_vendors_business(self, call: Call) -> bool:
+        """In repair mode that is a call to a tool that the vendor defines, such as Anthropic's `bash`."""
+        if call.dialect != NATIVE or self._mode == "emulate":
+            return False
+        has_vendors_tools = any(not kind.startswith(_NEVER_CALLED_BY_NAME) for kind in self._ask.hosted)
+        return self._mode == "native" or (has_vendors_tools and call.name not in self._tools)
 
     def _fault(self, cause: Cause, message: str) -> None:
         self._findings.faults.append(Fault(cause, message))

@@ -2,7 +2,7 @@
 
     clear                      its calls go out, up to the first that needs another's result
     stalled                    it is asked once for its call. If none comes, it stands
-    cut by a limit or filter   it is text, and keeps its finish reason
+    cut by a limit or filter   it is its prose, with its finish reason, unless a smaller call comes whole
     faulty or in doubt         it is asked for again. With no retries left, it is text or an error
 
 Only the last attempt's calls are ever delivered. An earlier attempt contributes nothing but prose.
@@ -15,6 +15,7 @@ from toolemu.core.errors import ApiError
 from toolemu.core.events import Call, End, Sign
 from toolemu.core.request import Ask, Turn
 from toolemu.policy.batch import independent_calls
+from toolemu.policy.cut import may_fit_in_parts
 from toolemu.policy.draft import Draft
 from toolemu.policy.faults import Examiner, Findings
 from toolemu.policy.given import Given
@@ -22,6 +23,9 @@ from toolemu.policy.loop_guard import identity, repeated_results
 from toolemu.policy.stall import has_stalled
 from toolemu.profile import Profile
 from toolemu.prompt import corrections
+from toolemu.prompt.freeform import with_freeform
+from toolemu.prompt.native import for_own_tools
+from toolemu.prompt.parts import in_smaller_parts
 from toolemu.prompt.styles import style_of
 from toolemu.settings import Settings
 
@@ -32,10 +36,10 @@ _NO_PROSE_AFTER = {Sign.MARKUP_AFTER, Sign.INVENTED_RESULT, Sign.ENCLOSED}
 
 @dataclass(frozen=True, slots=True)
 class Reask:
-    cause: str  # a fault's, or "doubt", "loop" or "stalled"
+    cause: str  # a fault's, or "doubt", "cut", "loop" or "stalled"
     follow_up: list[Turn] = field(default_factory=list)  # none: the request goes again unchanged
     model: str = ""
-    is_optional: bool = False  # the reply in hand is sound, and stands if this request fails
+    is_optional: bool = False  # the reply in hand stands if this request fails
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,17 +69,22 @@ class _Judged:
 class Review:
     """Follows one choice of a reply through its attempts."""
 
-    def __init__(self, ask: Ask, settings: Settings, profile: Profile, *, may_reask: bool) -> None:
+    def __init__(
+        self, ask: Ask, settings: Settings, profile: Profile, *, may_reask: bool, token_limit: int = 0
+    ) -> None:
         emulating = profile.mode == "emulate"
         self._ask = ask
-        self._style = style_of(profile)
+        style = style_of(profile)
+        self._style = with_freeform(style, ask.tools) if emulating else for_own_tools(style)
+        self._token_limit = token_limit
         self._emulating = emulating
-        self._fails_with_error = emulating and settings.on_failure == "error"
+        self._is_checked = profile.mode != "native"
+        self._fails_with_error = settings.on_failure == "error"
         self._retries = settings.retries if may_reask else 0
         self._fallback = settings.fallback_model if may_reask else ""
-        self._guards_loops = self._retries > 0 and ask.choice.mode == "auto"
+        self._guards_loops = emulating and self._retries > 0 and ask.choice.mode == "auto"
         self._given = Given(ask)
-        self._examiner = Examiner(ask, self._style, self._given, trusts_vendor=not emulating)
+        self._examiner = Examiner(ask, self._style, self._given, profile.mode)
         self._stalled: _Judged | None = None
         self._attempts: list[_Judged] = []
 
@@ -97,6 +106,10 @@ class Review:
         is_moot = draft.was_cut or self._says_there_are_none(draft)
         attempt = _Judged(draft, Findings() if is_moot else self._examiner.examine(draft))
         self._attempts.append(attempt)
+        if draft.has_other_answer and not self._emulating:
+            return None  # it may be a built-in tool's call, which has gone out
+        if draft.lost_calls:
+            return self._ask_in_parts(draft)
         if attempt.findings.is_clear:
             return None if is_moot else self._break_loop(draft) or self._ask_for_step(attempt)
         if self._stalled and not (draft.calls or draft.malformed):
@@ -112,6 +125,18 @@ class Review:
             model, self._fallback = self._fallback, ""
             return Reask(cause, model=model)
         return None
+
+    def _ask_in_parts(self, draft: Draft) -> Reask | None:
+        """Only once, as each reply that is cut bills the whole limit."""
+        is_first = self._first_cut() == len(self._attempts) - 1
+        chars = len(draft.as_written)
+        if not (is_first and self._retries and may_fit_in_parts(draft.end, self._token_limit, chars)):
+            return None
+        self._retries -= 1
+        return Reask("cut", in_smaller_parts(draft.prose, draft.lost_calls[-1].raw, chars), is_optional=True)
+
+    def _first_cut(self) -> int | None:
+        return next((index for index, each in enumerate(self._attempts) if each.draft.lost_calls), None)
 
     def _says_there_are_none(self, draft: Draft) -> bool:
         """Whether this is the answer "none", or an empty list, to the question which calls are meant."""
@@ -176,13 +201,16 @@ class Review:
             was_split = self._ask.parallel and len(calls) < len(draft.calls)
             withheld = ["dependent"] if was_split else []
             return Settled(self._prose_beside_calls(), calls, end, withheld, findings.unchecked)
+        if (cut := self._first_cut()) is not None:
+            del self._attempts[cut + 1 :]  # their text may be the other half of the call
+            return Settled(self._text_without_calls(), [], self._attempts[cut].draft.end or end, ["cut"], 0)
         self._fail_if_due(findings)
         has_blocks = bool(draft.calls or draft.malformed or findings.signs)
         withheld = (["cut"] if draft.was_cut else last.causes) if has_blocks else []
         return Settled(self._text_without_calls(), [], end, withheld, findings.unchecked)
 
     def _fail_if_due(self, findings: Findings) -> None:
-        if findings.is_clear or not self._emulating:
+        if findings.is_clear or not self._is_checked:
             return
         told = (
             f"It was told: {findings.faults[0].message}" if findings.faults else "Its calls stayed in doubt."

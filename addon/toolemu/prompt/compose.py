@@ -8,6 +8,7 @@ from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.profile import Profile
+from toolemu.prompt.freeform import with_freeform
 from toolemu.prompt.history import alternating, as_text, in_call_order
 from toolemu.prompt.styles import Style, style_of
 
@@ -15,7 +16,7 @@ _LONG_PROMPT_CHARS = 8000
 
 
 def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[Turn]:
-    style = style_of(profile)
+    style = with_freeform(style_of(profile), ask.tools)
     if ask.json:  # they would contradict the format that the answer must have
         style = replace(style, after_request="", after_results="")
     if ask.prefilled:  # nothing may follow the turn that the model is to continue

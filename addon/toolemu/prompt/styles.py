@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from toolemu.core import tags
 from toolemu.core.request import PastCall, Tool
 from toolemu.profile import Profile, StyleName
+from toolemu.prompt.raw_spelling import RawSpelling
 from toolemu.prompt.signature import as_word, signatures
 from toolemu.prompt.spelling import JsonSpelling, Spelling
 
@@ -69,8 +70,14 @@ _AFTER_RESULTS = (
 )
 
 JSON = Style(JsonSpelling(), _INSTRUCTIONS, _AFTER_REQUEST, _AFTER_RESULTS)
-STYLES: dict[StyleName, Style] = {"json": JSON, "quiet": Style(JsonSpelling(), _INSTRUCTIONS)}
+STYLES: dict[StyleName, Style] = {
+    "json": JSON,
+    "quiet": Style(JsonSpelling(), _INSTRUCTIONS),
+    "raw": replace(JSON, spelling=RawSpelling()),
+}
 
 
 def style_of(profile: Profile) -> Style:
-    return replace(STYLES[profile.style], tag=profile.tag)
+    style = replace(STYLES[profile.style], tag=profile.tag)
+    # A gateway that calls for square tags removes anything in angle brackets, and only JSON can escape them.
+    return replace(style, spelling=JsonSpelling()) if tags.is_square(style.tag) else style

@@ -76,14 +76,16 @@ def _checked(name: str, lesson: Lesson) -> Lesson:
     return Lesson(value, lesson.why, lesson.until, lesson.is_sure)
 
 
-def update(path: Path, changes: Entries) -> None:
-    """Replace these entries. One with no lessons is removed. Raises OSError."""
+def update(path: Path, changes: Entries, *, keeping: tuple[str, ...] = ()) -> None:
+    """Replace these entries, but for the lessons to keep. One with no lessons is removed. Raises OSError."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock"), _LOCK_SECONDS, mode=0o600):
         try:
-            others = {key: lessons for key, lessons in read(path).items() if key not in changes}
+            saved = read(path)
         except ValueError:
-            others = {}
+            saved = {}
+        others = {key: lessons for key, lessons in saved.items() if key not in changes}
+        changes = {key: jsonio.only(saved.get(key, {}), *keeping) | new for key, new in changes.items()}
         entries = [
             _Entry(**key._asdict(), lessons=lessons) for key, lessons in (others | changes).items() if lessons
         ]

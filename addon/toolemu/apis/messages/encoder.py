@@ -128,6 +128,10 @@ class MessagesEncoder(Encoder):
         self._emit({**self._ending, "usage": {"output_tokens": 0, **usage}})
         self._emit({"type": "message_stop"})
 
+    def pause(self) -> None:
+        if self._open == "text":  # Claude Code hides its spinner while a text block is open
+            self._finish_block()
+
     def heartbeat(self) -> None:
         self.start()
         self._emit({"type": "ping"})

@@ -14,7 +14,7 @@ from toolemu.settings import Settings
 from toolemu.wire import Head, Request
 
 _SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-_SAMPLE: Json = {
+SAMPLE: Json = {
     "messages": [{"role": "user", "content": "What is the weather in Lisbon?"}],
     "tools": [{"type": "function", "function": {"name": "get_weather", "parameters": _SCHEMA}}],
 }
@@ -23,15 +23,15 @@ _SAMPLE: Json = {
 def first_contact(subject: Subject, settings: Settings) -> dict[Key, dict[str, Lesson]]:
     """What a proxy that knows nothing learns from one small request with a tool."""
     knowledge = Knowledge()
-    request = subject.endpoint.as_request(subject.fields | _SAMPLE)
+    request = subject.endpoint.as_request(subject.fields | SAMPLE)
     exchange = open_exchange(request, settings, knowledge, 0, time.time())
     assert exchange
-    for _ in drive(exchange, lambda sent: _answer(subject.endpoint, sent), sleep=time.sleep):
+    for _ in drive(exchange, lambda sent: answer_from(subject.endpoint, sent), sleep=time.sleep):
         pass
     return knowledge.take_changes()
 
 
-def _answer(endpoint: Endpoint, request: Request) -> Iterable[Input]:
+def answer_from(endpoint: Endpoint, request: Request) -> Iterable[Input]:
     try:
         response = endpoint.post_to(request.target, request.body)
     except RequestFailed as failure:

@@ -1,0 +1,1 @@
+"""`toolemu tune`: find the style in which a model does best."""
