@@ -43,6 +43,7 @@ from toolemu.policy.draft import Draft
 from toolemu.policy.review import Reask, Review, Settled
 from toolemu.wire import Head
 
+_CHARS_AT_A_TIME = 4096  # the parser takes some 30 ms for the hardest text of this length
 _LINGER_SECONDS = 0.25  # after the last frame, for the body to end so that its connection can be used again
 
 
@@ -88,7 +89,7 @@ class Conversation:
                 link, self._route, self._outgoing, self._usage.of_last_attempt
             )
         review = self._reviews[0] = self._review(may_reask=self._mode != "native" and self._has_one_choice)
-        while reask := review.judge(self._drafts[0]):
+        while reask := review.judge(self._drafts[0], self._prompt_if_partial()):
             link.outcome.reasks.append(reask.cause)
             follow_up = follow_up + reask.follow_up
             if not (yield from self._ask_again(reask, follow_up)):
@@ -97,6 +98,10 @@ class Conversation:
         for index in sorted(self._drafts)[1:]:
             self._reviews[index] = self._review(may_reask=False)
             self._reviews[index].judge(self._drafts[index])
+
+    def _prompt_if_partial(self) -> list[Turn]:
+        may_lack_definitions = self._ask.deferred or self._route.profile.tool_budget
+        return self._outgoing.turns if may_lack_definitions else []
 
     def _review(self, *, may_reask: bool) -> Review:
         route = self._route
@@ -167,14 +172,14 @@ class Conversation:
         while (chunk := (yield from link.next_chunk())) is not None:
             if events := reader.feed(chunk):  # keep-alives give none, and so buy no time
                 link.allow(timeout)
-                self._take(events)
+                yield from self._take(events)
                 if self._draft.invented_result and self._has_one_choice:
                     return
             reader.check()
             if reader.done:
                 yield from self._linger()
                 break
-        self._take(reader.finish())
+        yield from self._take(reader.finish())
 
     def _linger(self) -> Step[None]:
         self._link.allow(_LINGER_SECONDS)
@@ -182,13 +187,16 @@ class Conversation:
             while (yield from self._link.next_chunk()) is not None:
                 pass
 
-    def _take(self, events: list[Decoded]) -> None:
+    def _take(self, events: list[Decoded]) -> Step[None]:
         for event in events:
-            if type(event) is Text:
-                self._lull.hold(len(event.text))
-                self._show(self._draft.feed(event.text))
-            else:
+            if type(event) is not Text:
                 self._take_other(event)
+                continue
+            self._lull.hold(len(event.text))
+            for start in range(0, len(event.text), _CHARS_AT_A_TIME):
+                if start:
+                    yield from self._link.give_way()
+                self._show(self._draft.feed(event.text[start : start + _CHARS_AT_A_TIME]))
         if self._streaming and self._lull.is_long(self._link.now):
             self._encoder.pause()
         self._link.flush()

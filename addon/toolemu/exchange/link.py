@@ -7,6 +7,7 @@ The upstream side is open from `send` until the reply ends, breaks or is stopped
 from nothing sent, to its head sent, to ended; once the head is out, no failure can have its own status.
 """
 
+from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
 
@@ -24,6 +25,7 @@ from toolemu.wire import Head, Request, inflate
 type Step[T] = Generator[None, Input, T]
 
 _NEVER = float("inf")
+_MAX_EARLY_INPUTS = 16
 
 
 class Link:
@@ -42,6 +44,7 @@ class Link:
         self._commands: list[Command] = []
         self._deadline = _NEVER
         self._upstream_open = False
+        self._early: deque[Input] = deque()  # the upstream's inputs that came while others had their turn
         self._encoder: Encoder | None = None  # of the stream that we write
         self._head: Head
         self._heartbeat_at = _NEVER
@@ -106,7 +109,7 @@ class Link:
 
     def next_chunk(self) -> Step[bytes | None]:
         """More of the reply's body, or None at its end."""
-        received = yield
+        received = self._early.popleft() if self._early else (yield)
         if type(received) is bytes:
             return received
         if received is not Signal.UPSTREAM_END:
@@ -126,7 +129,17 @@ class Link:
         encoding = wire.content_encoding(reply.head.headers)
         return inflate.decompress_or_keep(reply.body, encoding, self.settings.max_reply_bytes)
 
+    def give_way(self) -> Step[None]:
+        """Let the proxy's other streams run. Not if our own input piles up, as nothing would bound that."""
+        if len(self._early) < _MAX_EARLY_INPUTS:
+            seconds_left = self._deadline - self.now
+            self.allow(0)
+            with suppress(TimeoutError):
+                self._early.append((yield))
+            self.allow(seconds_left)
+
     def stop_upstream(self) -> None:
+        self._early.clear()
         if self._upstream_open:
             self._upstream_open = False
             self._commands.append(Action.STOP_UPSTREAM)

@@ -67,7 +67,10 @@ class Outgoing:
 
     def _emulated(self, route: Route, follow_up: list[Turn]) -> Json:
         ask = self._without_reasoning() if route.translated else self._ask
-        self.turns = compose(ask, route.profile, follow_up)
+        profile = route.profile
+        if route.client.choices(route.body) not in (None, 1):  # such a reply cannot be asked for again
+            profile = profile.model_copy(update={"tool_budget": 0})
+        self.turns = compose(ask, profile, follow_up)
         return self.with_turns(route, self.turns)
 
     def _without_reasoning(self) -> Ask:

@@ -13,11 +13,13 @@ from toolemu.core.jsonio import Json
 from toolemu.exchange.adapt import has_images, token_limit
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import Route
+from toolemu.prompt.on_demand import BYTES_PER_TOKEN
 
 # Options that we add ourselves, and that a request can do without.
 _EXTRAS = ("reasoning_effort", "reasoning_content", "stream_options", "parallel_tool_calls")
 _USUAL_CAPS = (16384, 8192, 4096, 2048, 1024)  # for an error that names no number
 _SMALLEST_CAP = 256
+_SMALLEST_TOOL_BUDGET = 1000
 
 _NO_SYSTEM_ROLE = re.compile(
     r"system (?:role|message|prompt|instruction)s? (?:is |are )?"
@@ -34,7 +36,8 @@ _ABOUT_LIMIT = re.compile(
 )
 _TOO_LOW = re.compile(r"below minimum|greater than `?thinking|budget_tokens", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.-])(?<!HTTP )\d{1,3}(?:,\d{3}(?!\d))+|(?<![\w.-])(?<!HTTP )\d{3,7}(?![\w>-])")
-_WINDOW = re.compile(r"context (?:length|window|size|limit)\D{1,12}(\d{4,7})", re.IGNORECASE)
+# "maximum context length is 32768 tokens", or "prompt is too long: 40000 tokens > 32768 maximum"
+_WINDOW = re.compile(r"(?:context (?:length|window|size|limit)\D{1,12}|tokens > )(\d{4,7})", re.IGNORECASE)
 _ABOUT_IMAGES = re.compile(
     r"image|vision|multi-?modal|text.only|must be a string|图片|图像|多模态", re.IGNORECASE
 )
@@ -58,6 +61,7 @@ def remedy_for(rejected: RejectedError, route: Route) -> Remedy | None:
     sent = jsonio.object_in(rejected.request.body) or {}
     remedies = (
         _limit(rejected, sent, route.upstream),
+        _tool_budget(rejected, route),
         _images(rejected, sent, route.upstream),
         _extra(rejected, sent, route),
         _signature(rejected, route),
@@ -92,6 +96,26 @@ def _limit(rejected: RejectedError, sent: Json, api: Api) -> Remedy | None:
         return Remedy("max_completion_tokens", True)
     lower = next((cap for cap in _USUAL_CAPS if cap < asked), None)
     return Remedy("max_tokens", lower) if lower else None
+
+
+def _tool_budget(rejected: RejectedError, route: Route) -> Remedy | None:
+    if not rejected.is_overflow:
+        return None
+    window = _WINDOW.search(rejected.error.message)
+    budget = smaller_tool_budget(route, int(window[1]) if window else 0)
+    return Remedy("tool_budget", budget, is_hunch=True) if budget else None
+
+
+def smaller_tool_budget(route: Route, window: int) -> int:
+    """A quarter of the window, or 0 if that would save nothing. A window of 0 is unknown."""
+    if route.profile.mode != "emulate":
+        return 0
+    whole = len(jsonio.encode(route.body.get("tools"))) // BYTES_PER_TOKEN
+    shown = min(whole, route.profile.tool_budget or whole)
+    others = len(route.request.body) // BYTES_PER_TOKEN - whole
+    if not window:  # only a guess, so it is made only where the definitions are most of the prompt
+        return shown // 2 if shown > max(others, 2 * _SMALLEST_TOOL_BUDGET) else 0
+    return window // 4 if shown > window // 4 else 0
 
 
 def _images(rejected: RejectedError, sent: Json, api: Api) -> Remedy | None:

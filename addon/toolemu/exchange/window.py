@@ -18,6 +18,7 @@ from toolemu.exchange.learning import learn, lesson_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import Outgoing
 from toolemu.exchange.rejections import RejectedError
+from toolemu.exchange.remedies import smaller_tool_budget
 from toolemu.exchange.route import Route
 from toolemu.exchange.sending import accepted, send
 from toolemu.prompt import notes
@@ -52,6 +53,8 @@ def check_prompt_was_read(link: Link, route: Route, outgoing: Outgoing, usage: J
     why = f"it counted {count:,} tokens in {chars:,} characters, and no more in a longer prompt"
     link.log(f"{route.model[:100]!r} at {route.key.url} cuts prompts: {why}")
     learn(link, route, Fact.CUTS_CHARS, chars, why, seconds=_REFUSE_SECONDS)
+    if budget := smaller_tool_budget(route, count):
+        learn(link, route, "tool_budget", budget, why)
     raise _overflow(chars, count)
 
 

@@ -6,12 +6,12 @@ A draft with neither is clear.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from toolemu.core.events import NATIVE, Call, Sign
-from toolemu.core.request import Ask, Tool
+from toolemu.core.request import Ask, Tool, Turn
 from toolemu.policy.draft import Draft
 from toolemu.policy.given import Given, made_up_values
 from toolemu.policy.json_mode import check_json
@@ -21,10 +21,13 @@ from toolemu.policy.origin import origins_of
 from toolemu.policy.validate import Budget, check
 from toolemu.profile import Mode
 from toolemu.prompt import corrections
+from toolemu.prompt.declarations import introduction
+from toolemu.prompt.on_demand import is_defined_in
 from toolemu.prompt.styles import Style
 
 type Cause = Literal[
     "malformed",
+    "unseen",
     "schema",
     "unchecked",
     "undeclared",
@@ -74,10 +77,14 @@ class Examiner:
         self._repeated_before: dict[Identity, int] = {}
         self._questioned_values: set[str] = set()
         self._most_backslashes = 0  # in a row, in the first attempt whose escapes were questioned
+        self._prompt: Sequence[Turn] = ()
+        self._defined: set[str] = set()  # the tools whose definitions have been found in it
         self._findings = Findings()
         self._budget = Budget()
 
-    def examine(self, draft: Draft) -> Findings:
+    def examine(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Findings:
+        """`prompt` is what the model was sent, when that may lack a tool's definition."""
+        self._prompt = prompt
         self._findings = findings = Findings()
         self._budget = Budget()
         for block in draft.malformed:
@@ -115,6 +122,10 @@ class Examiner:
             return self._fault("choice", corrections.not_allowed(call.name, self._ask.choice))
         if tool is None:
             return self._check_name(call)
+        if self._prompt and tool.name not in self._defined:
+            if not is_defined_in(self._prompt, tool):  # so its arguments are a guess, even if they fit
+                return self._fault("unseen", introduction(tool))
+            self._defined.add(tool.name)
         checked = check(call.arguments, tool.schema, self._budget)
         if not checked.is_complete:
             self._findings.unchecked += 1

@@ -68,7 +68,8 @@ class Given:
 
 
 def _words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))
+    distinct = " ".join(set(text.split()))  # a long history repeats itself, and the pattern is slow
+    return set(_WORD.findall(distinct.lower()))
 
 
 def _prose_of(turn: Turn) -> str:

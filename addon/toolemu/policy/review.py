@@ -9,6 +9,7 @@ Only the last attempt's calls are ever delivered. An earlier attempt contributes
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from toolemu.core.errors import ApiError
@@ -29,6 +30,7 @@ from toolemu.prompt.parts import in_smaller_parts
 from toolemu.prompt.styles import style_of
 from toolemu.settings import Settings
 
+_MAX_DEFINITION_ROUNDS = 3  # they are not the model's fault, and so do not use up the retries
 _SAYS_NONE = re.compile(r".{0,80}\b(?:none|no (?:\w+ )?calls?)\b.{0,80}", re.IGNORECASE)
 # What follows the calls of such a reply is a draft, or an invented result.
 _NO_PROSE_AFTER = {Sign.MARKUP_AFTER, Sign.INVENTED_RESULT, Sign.ENCLOSED}
@@ -81,6 +83,7 @@ class Review:
         self._is_checked = profile.mode != "native"
         self._fails_with_error = settings.on_failure == "error"
         self._retries = settings.retries if may_reask else 0
+        self._definition_rounds = _MAX_DEFINITION_ROUNDS if may_reask else 0
         self._fallback = settings.fallback_model if may_reask else ""
         self._guards_loops = emulating and self._retries > 0 and ask.choice.mode == "auto"
         self._given = Given(ask)
@@ -102,9 +105,9 @@ class Review:
         last = self._attempts[-1]
         return self._stalled if self._stalled and not last.has_sound_calls else last
 
-    def judge(self, draft: Draft) -> Reask | None:
+    def judge(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Reask | None:
         is_moot = draft.was_cut or self._says_there_are_none(draft)
-        attempt = _Judged(draft, Findings() if is_moot else self._examiner.examine(draft))
+        attempt = _Judged(draft, Findings() if is_moot else self._examiner.examine(draft, prompt))
         self._attempts.append(attempt)
         if draft.has_other_answer and not self._emulating:
             return None  # it may be a built-in tool's call, which has gone out
@@ -117,6 +120,9 @@ class Review:
         cause = attempt.causes[0]
         if self._ask.json and "".join(draft.shown).strip():
             return None  # nothing can be spliced onto half a JSON value
+        if "unseen" in attempt.causes and self._definition_rounds:
+            self._definition_rounds -= 1
+            return Reask("unseen", self._follow_up(attempt))
         if self._retries:
             self._retries -= 1
             follow_up = [] if cause == "empty" else self._follow_up(attempt)

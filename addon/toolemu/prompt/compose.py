@@ -8,6 +8,8 @@ from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.profile import Profile
+from toolemu.prompt import on_demand
+from toolemu.prompt.declarations import introduction
 from toolemu.prompt.freeform import with_freeform
 from toolemu.prompt.history import alternating, as_text, in_call_order
 from toolemu.prompt.styles import Style, style_of
@@ -23,19 +25,25 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
         turns = [*in_call_order(ask.turns[:-1], style), ask.turns[-1]]
     else:
         turns = list(in_call_order(ask.turns, style))
+    loaded = [tool for tool in ask.tools if tool.name not in ask.deferred]
+    brief = on_demand.past_budget(loaded, profile.tool_budget) if ask.can_call else {}
+    unseen = dict(brief)
+    if unseen:
+        turns = list(on_demand.with_definitions(turns, unseen))
     leading = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
-    turns.insert(leading, Turn("system", [Prose(_instructions(ask, style))]))
+    turns.insert(leading, Turn("system", [Prose(_instructions(ask, style, loaded, brief))]))
     if not profile.system_role:
         turns = [
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
         ]
     if ask.can_call:
-        turns = list(_with_reminders(turns, _loaded_tools(ask), style))
+        turns = list(_with_reminders(turns, loaded, style))
     if not ask.prefilled:
         # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
         # For the same reason it must not count as a second speaker.
         speaker = _name_of(turns[-1]) if turns[-1].role == "user" else {}
-        turns.append(Turn("user", [Prose(_directive(ask, style))], speaker))
+        texts = [introduction(unseen[name]) for name in ask.choice.names if name in unseen]
+        turns.append(Turn("user", [*map(Prose, texts), Prose(_directive(ask, style))], speaker))
     composed = alternating(as_text([*turns, *follow_up], style))
     if composed and composed[-1].role == "assistant" and not ask.prefilled:
         composed.append(Turn("user", [Prose("Continue.")]))
@@ -62,18 +70,16 @@ def _length(part: Part) -> int:
     return len(part.text) if isinstance(part, Prose | PastResult) else 0
 
 
-def _loaded_tools(ask: Ask) -> list[Tool]:
-    return [tool for tool in ask.tools if tool.name not in ask.deferred]
-
-
 def _name_of(turn: Turn) -> Json:
     return jsonio.only(turn.fields, "name")
 
 
-def _instructions(ask: Ask, style: Style) -> str:
+def _instructions(ask: Ask, style: Style, tools: list[Tool], brief: dict[str, Tool]) -> str:
     sections = []
     if ask.can_call:
-        sections.append(style.describe_tools(_loaded_tools(ask), parallel=ask.parallel))
+        whole = [tool for tool in tools if tool.name not in brief]
+        others = on_demand.listed_in_brief(brief.values()) if brief else ""
+        sections.append(style.describe_tools(whole, parallel=ask.parallel, others=others))
     if ask.json:
         sections.append(_json_instruction(ask.json, ask.can_call))
     return "\n\n".join(sections)

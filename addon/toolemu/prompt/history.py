@@ -103,13 +103,22 @@ def as_text(turns: Iterable[Turn], style: Style) -> Iterator[Turn]:
             if isinstance(part, PastCall):
                 calls.append(part)
                 if not isinstance(next_part, PastCall):
-                    parts.append(Prose(style.render_calls(calls), merged_fields(calls) or None))
+                    _append_calls(parts, Prose(style.render_calls(calls), merged_fields(calls) or None))
                     calls = []
             elif isinstance(part, PastResult):
                 parts += [Prose(render_result(part, style), part.fields), *part.media]
             else:
                 parts.append(part)
         yield Turn(turn.role, parts, turn.fields)
+
+
+def _append_calls(parts: list[Part], calls: Prose) -> None:
+    """Prose that ends a line gets no blank line more. A model would copy it, and each turn add another."""
+    before = parts[-1] if parts else None
+    if isinstance(before, Prose) and before.text.endswith("\n") and not is_blank(before):
+        parts[-1] = Prose(before.text + calls.text, merged_fields([before, calls]) or None)
+    else:
+        parts.append(calls)
 
 
 def alternating(turns: Iterable[Turn]) -> list[Turn]:

@@ -21,12 +21,16 @@ _LINE_BREAKS = {"\x85": r"\u0085", "\u2028": r"\u2028", "\u2029": r"\u2029"}
 
 
 def signatures(tools: Sequence[Tool]) -> str:
+    return "\n".join(each_signature(tools))
+
+
+def each_signature(tools: Sequence[Tool]) -> tuple[str, ...]:
     return _signatures(jsonio.dumps([(tool.name, tool.description, tool.schema) for tool in tools]))
 
 
 @lru_cache(maxsize=8)  # an agent sends the same tools on every turn
-def _signatures(definitions: str) -> str:
-    return "\n".join(signature(Tool(*definition)) for definition in jsonio.loads(definitions))
+def _signatures(definitions: str) -> tuple[str, ...]:
+    return tuple(signature(Tool(*definition)) for definition in jsonio.loads(definitions))
 
 
 def signature(tool: Tool) -> str:
@@ -79,7 +83,7 @@ def _field(name: str, schema: Json, is_required: bool, indent: str) -> Iterator[
     facts = [kind, "required"] if is_required else [kind]
     facts += _constraints(rest)
     line = f"{indent}- {as_word(name)} ({', '.join(facts)})"
-    yield f"{line}: {_sentence(description)}" if description else line
+    yield f"{line}: {as_sentence(description)}" if description else line
     yield from members
 
 
@@ -119,7 +123,8 @@ def _take_union(schema: Json, indent: str) -> tuple[str, list[str]] | None:
     if not isinstance(options, list) or not options or not all(isinstance(each, dict) for each in options):
         return None
     del schema["anyOf"]
-    kinds, members = [], []
+    kinds: list[str] = []
+    members: list[str] = []
     shapes = sum("properties" in option or "items" in option or "anyOf" in option for option in options)
     for number, option in enumerate(options, 1):
         if shapes > 1:
@@ -141,5 +146,5 @@ def as_word(text: str) -> str:
     return text if _is_word(text) else jsonio.dumps(text)
 
 
-def _sentence(text: str) -> str:
+def as_sentence(text: str) -> str:
     return text if text.isprintable() else jsonio.dumps(text)

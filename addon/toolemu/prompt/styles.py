@@ -27,9 +27,11 @@ class Style:
     after_results: str = ""
     tag: str = tags.DEFAULT_TAG
 
-    def describe_tools(self, tools: Sequence[Tool], *, parallel: bool = True) -> str:
+    def describe_tools(self, tools: Sequence[Tool], *, parallel: bool = True, others: str = "") -> str:
+        """`others` is the list of the tools that are only named."""
+        listing = f"{signatures(tools)}\n{others}".strip("\n")
         example = self.spelling.example(self.tag, parallel=parallel)
-        text = self.instructions.format(tools=signatures(tools), example=example)
+        text = self.instructions.format(tools=listing, example=example)
         return text if parallel else f"{text}\n{_ONLY_ONE}"
 
     def reminder(self, tools: Sequence[Tool], *, follows_request: bool, is_far: bool) -> str:
