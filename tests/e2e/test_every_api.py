@@ -19,6 +19,9 @@ BROKEN = '<function_call>{"name": "weather", "arguments": {"city": }}</function_
 AWKWARD = 'a "quoted" \\ <b>café</b> & 🌞\n'
 
 
+LONG = block("weather", city="Oslo " * 100)
+
+
 def at_the_limit(text):
     return lambda request: text_answer(request, text, cut=True)
 
@@ -58,7 +61,7 @@ SITUATIONS = {
     "one broken call of two": Situation([f"{LIMA}\n{BROKEN}", OSLO], [IN_OSLO]),
     "an undeclared tool": Situation([block("delete_all"), OSLO], [IN_OSLO]),
     "a missing argument": Situation([block("weather", days=2), OSLO], [IN_OSLO]),
-    "a call that is cut off": Situation([at_the_limit(OSLO[:-25])], text=None, was_cut=True),
+    "a call that is cut off": Situation([at_the_limit(LONG[:-25])] * 2, was_cut=True),
     "a reply that breaks off": Situation([broken_off(OSLO)], error="The upstream failed"),
     "a wrong key": Situation([error(401, "Wrong key.")], error="Wrong key."),
     "a rate limit": Situation([error(429, "Slow down.")], error="Slow down."),

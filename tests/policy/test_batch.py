@@ -97,3 +97,8 @@ def test_a_specimen_value_is_questioned_once(value):
     assert (delivered(withdrawn), withdrawn.outcome.reasks) == ([], ["made_up"])
     assert delivered(exchange("Go on.", call, call, names=["use"])) == [("use", {"value": value})]
     assert delivered(exchange(f"Use {value}.", call, names=["use"])) == [("use", {"value": value})]
+
+
+def test_a_specimen_value_is_not_confirmed_by_another_call():
+    replies = (block("send", to="user@example.com", body=body) for body in ("Hi", "Sorry", "Again"))
+    assert delivered(exchange("Go on.", *replies, names=["send"])) == []

@@ -63,6 +63,21 @@ class Findings:
         return not (self.faults or self.signs)
 
 
+@dataclass(frozen=True, slots=True)
+class Judged:
+    draft: Draft
+    findings: Findings
+
+    @property
+    def has_sound_calls(self) -> bool:
+        return bool(self.draft.calls) and self.findings.is_clear and not self.draft.was_cut
+
+    @property
+    def causes(self) -> list[str]:
+        doubt = ["doubt"] if self.findings.signs else []
+        return list(dict.fromkeys([*(fault.cause for fault in self.findings.faults), *doubt]))
+
+
 class Examiner:
     """Examines the attempts at one reply, in order, since an answer can settle an earlier doubt."""
 
@@ -75,7 +90,7 @@ class Examiner:
         self._planted: set[Identity] = set()  # remembered, so that another spelling does not free one
         self._asked_about: list[Sign] = []  # in the attempt before
         self._repeated_before: dict[Identity, int] = {}
-        self._questioned_values: set[str] = set()
+        self._questioned: set[Identity] = set()  # for a made-up value
         self._most_backslashes = 0  # in a row, in the first attempt whose escapes were questioned
         self._prompt: Sequence[Turn] = ()
         self._defined: set[str] = set()  # the tools whose definitions have been found in it
@@ -149,12 +164,12 @@ class Examiner:
         return not check(call.arguments, closed_schema, self._budget).problems
 
     def _check_values(self, calls: list[Call]) -> None:
-        """A value that comes back after the question is taken as meant."""
-        values = [value for call in calls for value in made_up_values(call, self._given)]
-        for value in values:
-            if value not in self._questioned_values:
-                self._fault("made_up", corrections.made_up(value))
-        self._questioned_values.update(values)
+        """Only a call that comes back unchanged after the question is taken as meant."""
+        suspects = {identity(call): values for call in calls if (values := made_up_values(call, self._given))}
+        for suspect, values in suspects.items():
+            if suspect not in self._questioned:
+                self._fault("made_up", corrections.made_up(values[0]))
+        self._questioned.update(suspects)
 
     def _check_escaping(self, draft: Draft, calls: list[Call]) -> None:
         """Asked to escape `\\d`, a model may write four backslashes. Escaping can only double them."""

@@ -8,7 +8,6 @@
 Only the last attempt's calls are ever delivered. An earlier attempt contributes nothing but prose.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,9 +17,10 @@ from toolemu.core.request import Ask, Turn
 from toolemu.policy.batch import independent_calls
 from toolemu.policy.cut import may_fit_in_parts
 from toolemu.policy.draft import Draft
-from toolemu.policy.faults import Examiner, Findings
+from toolemu.policy.faults import Examiner, Findings, Judged
 from toolemu.policy.given import Given
-from toolemu.policy.loop_guard import identity, repeated_results
+from toolemu.policy.loop_guard import repeated_results
+from toolemu.policy.prose import ReplyProse
 from toolemu.policy.stall import has_stalled
 from toolemu.profile import Profile
 from toolemu.prompt import corrections
@@ -31,9 +31,6 @@ from toolemu.prompt.styles import style_of
 from toolemu.settings import Settings
 
 _MAX_DEFINITION_ROUNDS = 3  # they are not the model's fault, and so do not use up the retries
-_SAYS_NONE = re.compile(r".{0,80}\b(?:none|no (?:\w+ )?calls?)\b.{0,80}", re.IGNORECASE)
-# What follows the calls of such a reply is a draft, or an invented result.
-_NO_PROSE_AFTER = {Sign.MARKUP_AFTER, Sign.INVENTED_RESULT, Sign.ENCLOSED}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,21 +48,6 @@ class Settled:
     end: End
     withheld: list[str]  # why the calls of the last attempt, or what may be calls, are not among them
     unchecked: int
-
-
-@dataclass(frozen=True, slots=True)
-class _Judged:
-    draft: Draft
-    findings: Findings
-
-    @property
-    def has_sound_calls(self) -> bool:
-        return bool(self.draft.calls) and self.findings.is_clear and not self.draft.was_cut
-
-    @property
-    def causes(self) -> list[str]:
-        doubt = ["doubt"] if self.findings.signs else []
-        return list(dict.fromkeys([*(fault.cause for fault in self.findings.faults), *doubt]))
 
 
 class Review:
@@ -88,8 +70,9 @@ class Review:
         self._guards_loops = emulating and self._retries > 0 and ask.choice.mode == "auto"
         self._given = Given(ask)
         self._examiner = Examiner(ask, self._style, self._given, profile.mode)
-        self._stalled: _Judged | None = None
-        self._attempts: list[_Judged] = []
+        self._stalled: Judged | None = None
+        self._attempts: list[Judged] = []
+        self._prose = ReplyProse(ask, self._attempts)
 
     @property
     def signs(self) -> list[Sign]:
@@ -101,13 +84,13 @@ class Review:
         """The one that the client's reply is made from."""
         return self._final().draft
 
-    def _final(self) -> _Judged:
+    def _final(self) -> Judged:
         last = self._attempts[-1]
         return self._stalled if self._stalled and not last.has_sound_calls else last
 
     def judge(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Reask | None:
-        is_moot = draft.was_cut or self._says_there_are_none(draft)
-        attempt = _Judged(draft, Findings() if is_moot else self._examiner.examine(draft, prompt))
+        is_moot = draft.was_cut or self._prose.says_there_are_none(draft)
+        attempt = Judged(draft, Findings() if is_moot else self._examiner.examine(draft, prompt))
         self._attempts.append(attempt)
         if draft.has_other_answer and not self._emulating:
             return None  # it may be a built-in tool's call, which has gone out
@@ -144,20 +127,7 @@ class Review:
     def _first_cut(self) -> int | None:
         return next((index for index, each in enumerate(self._attempts) if each.draft.lost_calls), None)
 
-    def _says_there_are_none(self, draft: Draft) -> bool:
-        """Whether this is the answer "none", or an empty list, to the question which calls are meant."""
-        if not self._doubted() or draft.calls or draft.malformed or draft.sign:
-            return False
-        is_empty_list = draft.is_empty and bool(draft.as_written) and not draft.has_reasoning
-        return is_empty_list or bool(_SAYS_NONE.fullmatch(draft.prose.strip()))
-
-    def _doubted(self) -> _Judged | None:
-        """The first attempt that was in doubt, if it can stand as an answer in text."""
-        if not corrections.may_answer_in_text(self._ask):
-            return None
-        return next((attempt for attempt in self._attempts if attempt.findings.signs), None)
-
-    def _follow_up(self, attempt: _Judged) -> list[Turn]:
+    def _follow_up(self, attempt: Judged) -> list[Turn]:
         draft, findings = attempt.draft, attempt.findings
         problems = [fault.message for fault in findings.faults]
         if findings.signs:
@@ -179,7 +149,7 @@ class Review:
         self._guards_loops = False
         return Reask("loop", corrections.follow_up(draft.as_written, [], corrections.loop(results)))
 
-    def _ask_for_step(self, attempt: _Judged) -> Reask | None:
+    def _ask_for_step(self, attempt: Judged) -> Reask | None:
         ask, draft = self._ask, attempt.draft
         may_ask = self._emulating and self._retries > 0 and len(self._attempts) == 1
         is_prose = not (draft.calls or draft.has_other_answer or ask.json or ask.prefilled)
@@ -206,14 +176,14 @@ class Review:
             calls = self._runnable(draft)
             was_split = self._ask.parallel and len(calls) < len(draft.calls)
             withheld = ["dependent"] if was_split else []
-            return Settled(self._prose_beside_calls(), calls, end, withheld, findings.unchecked)
+            return Settled(self._prose.beside_calls(), calls, end, withheld, findings.unchecked)
         if (cut := self._first_cut()) is not None:
             del self._attempts[cut + 1 :]  # their text may be the other half of the call
-            return Settled(self._text_without_calls(), [], self._attempts[cut].draft.end or end, ["cut"], 0)
+            return Settled(self._prose.without_calls(), [], self._attempts[cut].draft.end or end, ["cut"], 0)
         self._fail_if_due(findings)
         has_blocks = bool(draft.calls or draft.malformed or findings.signs)
         withheld = (["cut"] if draft.was_cut else last.causes) if has_blocks else []
-        return Settled(self._text_without_calls(), [], end, withheld, findings.unchecked)
+        return Settled(self._prose.without_calls(), [], end, withheld, findings.unchecked)
 
     def _fail_if_due(self, findings: Findings) -> None:
         if findings.is_clear or not self._is_checked:
@@ -225,58 +195,3 @@ class Review:
             raise ApiError(502, "json_invalid", f"The model gave no valid JSON. {told}")
         if findings.faults and self._fails_with_error:
             raise ApiError(502, "invalid_model_output", f"The model's reply is faulty. {told}")
-
-    def _prose_beside_calls(self) -> str:
-        if self._ask.json:
-            return ""
-        last = self._attempts[-1].draft
-        confirmed = self._confirmed()
-        texts = [confirmed.held_prose, last.held_prose] if confirmed else [last.held_prose]
-        prose = self._unseen(texts, confirmed or last)
-        is_first_text = not any(attempt.draft.shown for attempt in self._attempts)
-        return prose.lstrip("\r\n") if is_first_text else prose
-
-    def _confirmed(self) -> Draft | None:
-        """The doubted draft whose calls have come back. The model was told to leave its prose out."""
-        doubted = self._doubted()
-        if (
-            not doubted
-            or doubted is self._attempts[-1]
-            or _NO_PROSE_AFTER.intersection(doubted.findings.signs)
-        ):
-            return None
-        calls_then, calls_now = (
-            set(map(identity, each.draft.calls)) for each in (doubted, self._attempts[-1])
-        )
-        return doubted.draft if calls_then == calls_now else None
-
-    def _text_without_calls(self) -> str:
-        last, doubted = self._attempts[-1], self._doubted()
-        if doubted and doubted is not last:
-            # The client may have seen half a sentence of it, so the doubted reply is finished first.
-            adds_to_it = last.findings.is_clear and not self._says_there_are_none(last.draft)
-            addition = last.draft.held_as_text if adds_to_it else ""
-            return self._unseen([doubted.draft.held_as_text, addition], doubted.draft)
-        drafts = [attempt.draft for attempt in self._attempts]
-        draft = next((draft for draft in reversed(drafts) if not draft.is_empty), last.draft)
-        return self._unseen([draft.held_as_text], draft)
-
-    def _unseen(self, texts: list[str], source: Draft) -> str:
-        """These texts as one, less what would say a thing twice. The first of them is from `source`."""
-        seen = "".join(text for attempt in self._attempts for text in attempt.draft.shown)
-        unseen = ""
-        for position, text in enumerate(texts):
-            continues_seen = position == 0 and bool(source.shown)
-            unseen += text if continues_seen else _after(seen + unseen, text)
-        return unseen
-
-
-def _after(earlier: str, text: str) -> str:
-    """`text`, to follow `earlier`, which it may repeat."""
-    if not earlier.strip() or not text.strip():
-        return text
-    if text.strip() in earlier:
-        return ""
-    before, _, after = text.partition(earlier.strip())
-    rest = f"{before.strip()} {after.strip()}".strip()
-    return rest if earlier[-1].isspace() else f"\n\n{rest}"

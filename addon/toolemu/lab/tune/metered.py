@@ -35,7 +35,7 @@ class Metered(Endpoint):
     def route_for(self, model: str) -> Route:
         """With all that has been learnt so far."""
         link = Link(self._settings, self._knowledge, Outcome(CHAT.name, model), 0, time.time())
-        return Route.of(Incoming(self.as_request({}), CHAT, model), link)
+        return Route.of(Incoming(self.as_request({"model": model}), CHAT), link)
 
     def post_to(self, target: str, body: bytes) -> httpx2.Response:
         request = replace(self.as_request({}), target=target, body=body)
