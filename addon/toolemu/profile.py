@@ -12,7 +12,7 @@ from toolemu.core.tags import DEFAULT_TAG, TAG_PATTERN
 
 Mode = Literal["auto", "emulate", "repair", "native", "off", "refuse"]
 UpstreamApi = Literal["auto", "same", "chat"]
-StyleName = Literal["json", "quiet", "raw"]
+StyleName = Literal["json", "raw", "insistent"]
 _SELECTORS = ("host", "model")
 
 

@@ -16,7 +16,7 @@ from toolemu.prompt.styles import JSON
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
-def sent(messages, style="quiet", **request):
+def sent(messages, style="json", **request):
     body = {**REQUEST, "messages": messages, **request}
     return run(
         "/chat/completions", body, lambda asked: text_answer(asked, "{}"), profile=[f"style={style}"]
@@ -81,7 +81,7 @@ def test_a_cache_mark_on_any_call_of_a_list_is_kept():
 
 
 def test_json_mode_does_not_invite_an_answer_in_words():
-    assert sent([QUESTION], "json", response_format={"type": "json_object"})["messages"][-1] == QUESTION
+    assert sent([QUESTION], "insistent", response_format={"type": "json_object"})["messages"][-1] == QUESTION
 
 
 def test_history_is_rewritten_without_tools_and_leftover_options_go():
@@ -103,7 +103,7 @@ def test_it_ends_on_the_assistant_only_when_that_is_marked(fields, last):
 
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "shell"}}])
 def test_a_choice_changes_only_the_end_of_the_prompt(choice):
-    free, forced = (sent([QUESTION], "json", tool_choice=each)["messages"] for each in ("auto", choice))
+    free, forced = (sent([QUESTION], "insistent", tool_choice=each)["messages"] for each in ("auto", choice))
     assert forced[0] == free[0]
     assert forced[1]["content"].startswith(free[1]["content"] + "\n\n")
     assert not re.search("<tool_call>|<tool_response>", str(forced))

@@ -87,5 +87,5 @@ def test_reminders_leave_each_prompt_a_prefix_of_the_next(style):
     assert all(later.startswith(earlier) for earlier, later in pairwise(prompts))
 
 
-def test_the_quiet_style_adds_nothing_to_a_short_request():
-    assert prompt_for(conversation(), style="quiet").endswith("[user]\nIs it cold in Oslo?")
+def test_the_default_style_adds_nothing_to_a_short_request():
+    assert prompt_for(conversation()).endswith("[user]\nIs it cold in Oslo?")

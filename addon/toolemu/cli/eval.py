@@ -1,5 +1,6 @@
 """`toolemu eval`: score models on tool calling, through the real proxy."""
 
+import signal
 import json
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,7 @@ def command(
     from toolemu.lab.eval.suites import SelectionError, select
     from toolemu.proxy.launch import LaunchError
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the proxy is stopped too
     try:
         tasks = select(**selection)
         results = evaluate(

@@ -71,11 +71,12 @@ _AFTER_RESULTS = (
     "If the request is not finished, reply with the next {opener} block. Otherwise give the answer."
 )
 
-JSON = Style(JsonSpelling(), _INSTRUCTIONS, _AFTER_REQUEST, _AFTER_RESULTS)
+JSON = Style(JsonSpelling(), _INSTRUCTIONS)
 STYLES: dict[StyleName, Style] = {
     "json": JSON,
-    "quiet": Style(JsonSpelling(), _INSTRUCTIONS),
     "raw": replace(JSON, spelling=RawSpelling()),
+    # It gets more calls from a small model, and some of them are wrong. So it is not the default.
+    "insistent": replace(JSON, after_request=_AFTER_REQUEST, after_results=_AFTER_RESULTS),
 }
 
 
