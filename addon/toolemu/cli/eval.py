@@ -1,7 +1,7 @@
 """`toolemu eval`: score models on tool calling, through the real proxy."""
 
-import signal
 import json
+import signal
 from pathlib import Path
 from typing import Any
 

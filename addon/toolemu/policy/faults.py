@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from toolemu.core import tags
 from toolemu.core.events import NATIVE, Call, Sign
 from toolemu.core.request import Ask, Tool, Turn
 from toolemu.policy.draft import Draft
@@ -34,6 +35,7 @@ type Cause = Literal[
     "misnamed",
     "made_up",
     "overescaped",
+    "result_tag",
     "choice",
     "planted",
     "empty",
@@ -116,6 +118,7 @@ class Examiner:
             findings.signs.append(draft.sign)
         if calls:
             self._check_values(calls)
+            self._check_result_tags(calls)
             self._weigh_calls(calls, is_alone=not draft.prose.strip())
         self._check_escaping(draft, calls)
         self._asked_about = findings.signs
@@ -170,6 +173,13 @@ class Examiner:
             if suspect not in self._questioned:
                 self._fault("made_up", corrections.made_up(values[0]))
         self._questioned.update(suspects)
+
+    def _check_result_tags(self, calls: list[Call]) -> None:
+        """Told to copy a file, a model may write `<function_result>4.17</function_result>` into the copy."""
+        name = tags.name_of(tags.result_tag(self._style.tag))
+        has_tag = any(f"{start}{name}" in call.arguments for call in calls for start in ("<", "</", "[/"))
+        if has_tag and not self._given.mentions(name):
+            self._fault("result_tag", corrections.RESULT_TAG)
 
     def _check_escaping(self, draft: Draft, calls: list[Call]) -> None:
         """Asked to escape `\\d`, a model may write four backslashes. Escaping can only double them."""

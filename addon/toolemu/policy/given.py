@@ -44,6 +44,9 @@ class Given:
     def holds(self, value: str) -> bool:
         return all(word in self._said or word in self._in_tools for word in _words_in(value))
 
+    def mentions(self, text: str) -> bool:
+        return text in self._text
+
     def is_source_of(self, value: str) -> bool:
         """Whether the conversation holds it, and not by chance."""
         words = _words_in(value)
@@ -56,11 +59,15 @@ class Given:
         return next(filter(None, said), "")
 
     @cached_property
-    def _said(self) -> set[str]:
+    def _text(self) -> str:
         turns = self._ask.turns
         texts = [_prose_of(turn) for turn in turns if turn.role != "assistant"]
         texts += (part.text for turn in turns for part in turn.parts if isinstance(part, PastResult))
-        return _words_in("\n".join(texts))
+        return "\n".join(texts)
+
+    @cached_property
+    def _said(self) -> set[str]:
+        return _words_in(self._text)
 
     @cached_property
     def _in_tools(self) -> set[str]:
