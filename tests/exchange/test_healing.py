@@ -9,7 +9,7 @@ import pytest
 from tests.support.offline import OfflineProxy
 from tests.support.replies import error, text_answer
 from tests.support.requests import BODIES, request_in
-from tests.support.simulated import FAULTS, INWARD, OUTWARD, AwkwardGateway
+from tests.support.simulated import FAULTS, INWARD, OUTWARD, AwkwardGateway, weather_model
 from tests.support.upstream import is_canary
 from toolemu.apis import APIS
 from toolemu.apis.fold import fold_body
@@ -68,6 +68,15 @@ def test_many_faults_at_once(api, stream):
 def test_a_mangled_tag_does_not_cost_the_system_message(fault):
     proxy, _ = behind(fault)
     assert proxy.post(*request_in("chat", False)).sent[-1]["messages"][0]["role"] == "system"
+
+
+@pytest.mark.parametrize("lapses", [1, 2])
+def test_a_model_that_fails_to_call_by_chance_changes_no_field(lapses):
+    proxy, gateway = behind()
+    replies = iter(["No."] * (1 + lapses))
+    gateway.model = lambda prompt: next(replies, None) or weather_model(prompt)
+    system = proxy.post(*request_in("chat", False)).sent[-1]["messages"][0]
+    assert (system["role"], "<function_call>" in system["content"]) == ("system", True)
 
 
 def test_the_users_settings_win_over_what_is_learnt():

@@ -12,7 +12,7 @@ from toolemu.apis.fold import FoldedReply, fold
 from toolemu.core.errors import ApiError
 from toolemu.core.events import Call, Decoded
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Prose, Tool, Turn
+from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
 from toolemu.exchange.adapt import with_token_limit
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import options_for
@@ -72,12 +72,15 @@ class Canary:
 
     def offer_natively(self, route: Route) -> Step[Echo]:
         return self._ask(
-            route, "native", lambda route: _body(route, notes.CANARY_REQUEST, self.tool, _NATIVE_TOKENS)
+            route,
+            "native",
+            lambda route: _body(route, notes.NATIVE_CANARY_REQUEST, self.tool, _NATIVE_TOKENS),
         )
 
     def offer_in_prompt(self, route: Route) -> Step[Echo]:
         def build(route: Route) -> Json:
-            ask = Ask([Turn("user", [Prose(notes.uncached(notes.CANARY_REQUEST))])], [self.tool])
+            system, request = Prose(notes.NO_THINKING), Prose(notes.uncached(notes.CANARY_REQUEST))
+            ask = Ask([Turn("system", [system]), Turn("user", [request])], [self.tool], Choice("required"))
             return route.upstream.write(_body(route, "", None, _EMULATED_TOKENS), compose(ask, route.profile))
 
         return self._ask(route, "emulate", build)

@@ -72,6 +72,10 @@ def prove_round_trip(link: Link, canary: Canary, route: Route, first: Echo | Non
         with_system = yield from canary.offer_in_prompt(route.trying(system_role=True))
         if _read(with_system, canary) is _Seen.CALL:
             route = with_system.route
+    if set(failures) == {_Seen.OTHER_TEXT} and canary.requests_left:
+        # A weak model may just have failed to call, so the first form gets a second chance.
+        again = yield from canary.offer_in_prompt(start)
+        route = start if _read(again, canary) is _Seen.CALL else route
     return _learn(link, start, route, failures)
 
 

@@ -7,6 +7,7 @@ because a later attempt may replace it. A draft judges nothing: `faults.examine`
 
 from itertools import pairwise
 
+from toolemu.core import tags
 from toolemu.core.errors import ApiError
 from toolemu.core.events import (
     NATIVE,
@@ -43,8 +44,10 @@ class Draft:
         self.invented_result = False  # so nothing more need be read
         self.has_other_answer = False  # one that passes through, such as a refusal or an image
         self.has_reasoning = False
+        self.copies_result = False  # it begins as a result does, in place of an answer
         self._ask = ask
         self._tag = profile.tag
+        self._result_start = tags.opening(tags.result_tag(profile.tag))[:-1]
         self._is_live = live
         self._parser = Parser(ask.tools, ask.choice, tag=profile.tag) if parsing else None
         self._stops = StopStrings(ask.stop)
@@ -144,6 +147,8 @@ class Draft:
             if isinstance(event, Text):
                 if self._unfence:
                     event = Text(self._unfence.feed(event.text))
+                if event.text.lstrip().startswith(self._result_start) and self.is_empty:
+                    self.copies_result, self._is_live = True, False
                 if self.held or not self._is_live:
                     self.held.append(event.text)
                 elif event.text:

@@ -104,6 +104,9 @@ class Examiner:
         self._prompt = prompt
         self._findings = findings = Findings()
         self._budget = Budget()
+        if draft.copies_result and self._mode == "emulate" and not (draft.calls or draft.malformed):
+            self._fault("result_tag", corrections.COPIED_RESULT)
+            return findings
         for block in draft.malformed:
             self._fault("malformed", corrections.unreadable(block.reason, self._style))
         for call in draft.calls:

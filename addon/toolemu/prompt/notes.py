@@ -4,8 +4,10 @@ import secrets
 
 IMAGE_LEFT_OUT = "[An image was here. It is left out, because this model reads only text.]"
 SAY_OK = "Say OK."
-# Some models that would think for minutes obey the last word.
-CANARY_REQUEST = "Call the one available tool now. If there is none, say no. /no_think"
+CANARY_REQUEST = "Call the one available tool now."
+# Some models that would think for minutes obey this. Beside an emulated request, they take it for the tool.
+NO_THINKING = "/no_think"
+NATIVE_CANARY_REQUEST = f"{CANARY_REQUEST} If there is none, say no. {NO_THINKING}"
 CANARY_DESCRIPTION = "Confirms that the connection works. It changes nothing."
 CANARY_SYSTEM = "Answer at once."
 PADDING_WORDS = 300

@@ -21,7 +21,7 @@ _ONLY_ONE = "Make at most one call in a reply."
 @dataclass(frozen=True, slots=True)
 class Style:
     spelling: Spelling
-    instructions: str  # a template of {tools} and the spelling's {example}
+    instructions: str  # a template of {tools}, the name of the {tag}, and the spelling's {example}
     # These two end each of the user's turns. They are templates of the tools' {names} and a call's {opener}.
     after_request: str = ""
     after_results: str = ""
@@ -31,7 +31,7 @@ class Style:
         """`others` is the list of the tools that are only named."""
         listing = f"{signatures(tools)}\n{others}".strip("\n")
         example = self.spelling.example(self.tag, parallel=parallel)
-        text = self.instructions.format(tools=listing, example=example)
+        text = self.instructions.format(tools=listing, tag=tags.name_of(self.tag), example=example)
         return text if parallel else f"{text}\n{_ONLY_ONE}"
 
     def reminder(self, tools: Sequence[Tool], *, follows_request: bool, is_far: bool) -> str:
@@ -55,7 +55,7 @@ You have direct access to the user's environment through these functions. \
 The app runs each call and sends you its result.
 {tools}
 
-Call a function like this, and then stop to wait for its result:
+Call a function in a {tag} block like this, and then stop to wait for its result:
 {example}
 
 You cannot see the user's files or data until you call a function, so your first call usually reads or lists \
