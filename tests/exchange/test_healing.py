@@ -79,6 +79,13 @@ def test_a_model_that_fails_to_call_by_chance_changes_no_field(lapses):
     assert (system["role"], "<function_call>" in system["content"]) == ("system", True)
 
 
+def test_a_probes_call_in_a_fence_is_no_mangled_tag():
+    proxy, gateway = behind()
+    gateway.model = lambda prompt: f"You could write:\n```\n{weather_model(prompt)}\n```\nShall I?"
+    proxy.post(*request_in("chat", False))
+    assert not any(b"action_call" in request.body for request in gateway.accepted)
+
+
 def test_the_users_settings_win_over_what_is_learnt():
     proxy, gateway = behind("tags swallowed", "output cap", tag="function_call", profile=("max_tokens=4000",))
     result = proxy.post(*request_in("chat", False))

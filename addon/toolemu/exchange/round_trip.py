@@ -11,6 +11,7 @@ Each canary's reply shows what to try next:
 import html
 from enum import Enum, auto
 
+from toolemu.core import tags
 from toolemu.core.events import Call
 from toolemu.exchange.canary import Canary, Echo, UnsureError
 from toolemu.exchange.knowledge import Fact
@@ -91,7 +92,9 @@ def _read(echo: Echo, canary: Canary) -> _Seen:
     if is_escaped:
         return _Seen.CALL if echo.route.profile.unescape else _Seen.ESCAPED
     only_reasoning = not said.text.strip() and _holds_call(said.reasoning, canary, tag)
-    if canary.was_called(echo) or _holds_call(said.text, canary, tag) or only_reasoning:
+    # A call in a fence or a sentence is the model's habit, and still shows that the tag gets through.
+    has_tag = tags.opening(tag) in said.text and canary.word in said.text
+    if canary.was_called(echo) or has_tag or _holds_call(said.text, canary, tag) or only_reasoning:
         return _Seen.CALL
     if said.was_cut:
         raise UnsureError("the probe's reply was cut off")
