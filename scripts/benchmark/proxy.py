@@ -21,7 +21,7 @@ from tests.support.h2_gateway import h2_gateway
 from tests.support.programs import free_port
 from tests.support.replies import native_chat, text_answer
 from tests.support.tls import server_context
-from tests.support.upstream import canary_name, is_canary
+from tests.support.upstream import canary_name, drops_tools, is_canary
 from toolemu.apis import APIS
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway
 from toolemu.proxy.launch import running_proxy
@@ -42,7 +42,7 @@ class Script:
             answer = (
                 native_chat(request.json, canary_name(request))
                 if self._work.native
-                else text_answer(request, "No.")
+                else text_answer(request, drops_tools(request))
             )
         elif self._work.paced:
             answer = replace(answer, body=self._paced())

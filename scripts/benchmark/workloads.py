@@ -139,7 +139,7 @@ _INTERFACES: dict[str, Json] = {
     "ollama": {"api": "ollama"},
     "tls": {"transport": "TLS"},
     "http2": {"transport": "HTTP/2"},
-    "native": {"native": True},
+    "native": {"native": True, "dialect": json.dumps},  # a call in the text would end the native verdict
     "capture": {"capture": True},
 }
 _SIZES: dict[str, Json] = {"small": SMALL, "agent": AGENT, "paced": {"text": prose(4000), "paced": True}}
@@ -150,7 +150,7 @@ OTHERS = {
         for size, what in _SIZES.items()
     },
     "history-2MB": Workload(**{**AGENT, "rounds": 400}),
-    "native-history-2MB": Workload(**{**AGENT, "rounds": 400}, native=True),
+    "native-history-2MB": Workload(**{**AGENT, "rounds": 400}, **_INTERFACES["native"]),
     "tools-500": Workload(**{**AGENT, "tools": 500, "rounds": 0}),
     "cjk-burst": Workload(chinese(8000)),
     "cjk-paced": Workload(chinese(4000), paced=True),
