@@ -14,7 +14,7 @@ from toolemu.core import tags
 from toolemu.core.events import NATIVE, Call, Sign
 from toolemu.core.request import Ask, Tool, Turn
 from toolemu.policy.draft import Draft
-from toolemu.policy.given import Given, made_up_values
+from toolemu.policy.given import Given, arguments_of, made_up_values
 from toolemu.policy.json_mode import check_json
 from toolemu.policy.loop_guard import Identity, identity
 from toolemu.policy.names import tool_meant_by
@@ -179,9 +179,10 @@ class Examiner:
 
     def _check_result_tags(self, calls: list[Call]) -> None:
         """Told to copy a file, a model may write `<function_result>4.17</function_result>` into the copy."""
-        name = tags.name_of(tags.result_tag(self._style.tag))
-        has_tag = any(f"{start}{name}" in call.arguments for call in calls for start in ("<", "</", "[/"))
-        if has_tag and not self._given.mentions(name):
+        start = tags.opening(tags.result_tag(self._style.tag))[:-1]
+        suspects = (call for call in calls if start in call.arguments)
+        is_wrapped = any(value.startswith(start) for call in suspects for _, value in arguments_of(call))
+        if is_wrapped and not self._given.mentions(start):
             self._fault("result_tag", corrections.RESULT_TAG)
 
     def _check_escaping(self, draft: Draft, calls: list[Call]) -> None:
