@@ -86,7 +86,7 @@ def test_images_errors_and_system_turns(client, either, stream):
     turns = history([{"type": "text", "text": "no such city"}, IMAGE], is_error=True, **CACHE)
     system = [{"type": "text", "text": "Be brief.", **CACHE}]
     create(client, stream, system=system, messages=[*turns, {"role": "system", "content": "Hurry."}])
-    result, image, late, _ = either.sent["messages"][-1]["content"]
+    result, image, late = either.sent["messages"][-1]["content"]
     assert result["text"] == '<function_result name="weather" error="true">\nno such city\n</function_result>'
     assert ("AAAA" in json.dumps(image), late["text"]) == (True, "Hurry.")
     assert json.dumps(either.sent).count("ephemeral") == (0 if either.chat_only else 2)

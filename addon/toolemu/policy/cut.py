@@ -22,7 +22,7 @@ _NAMED_OBJECT = re.compile(r'\[?\{\s*"name"\s*:\s*"[^"]*"')
 def may_fit_in_parts(end: End | None, token_limit: int, reply_chars: int) -> bool:
     """`token_limit` is the client's. If that is 0, only the reply shows how much the server allows."""
     is_tiny = token_limit < _MIN_TOKENS_FOR_PARTS if token_limit else reply_chars < _MIN_CHARS_FOR_PARTS
-    return end is not None and end.reason in _OUTPUT_LIMITS and not is_tiny
+    return end is not None and end.reason.lower() in _OUTPUT_LIMITS and not is_tiny
 
 
 def with_half_call(last_events: list[Parsed], tag: str) -> list[Parsed]:
