@@ -31,3 +31,8 @@ def closing(tag: str) -> str:
 
 def result_tag(call_tag: str) -> str:
     return renamed(call_tag, name_of(call_tag).removesuffix("_call") + "_result")
+
+
+def result_start(call_tag: str) -> str:
+    """How a result's opening tag begins, whatever attributes follow."""
+    return opening(result_tag(call_tag))[:-1]

@@ -55,7 +55,7 @@ class Conversation:
         self._mode = route.profile.mode
         # A native JSON mode is the vendor's business.
         self._ask = ask if self._mode == "emulate" else replace(ask, json=None)
-        self._has_one_choice = route.client.choices(route.body) in (None, 1)
+        self._has_one_choice = route.has_one_choice
         self._outgoing = Outgoing(route, ask)
         self._streaming = route.client.streams(route.body)
         self._holds_all = holds_all

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolemu.core.events import Sign
 from toolemu.core.printable import printable
-from toolemu.exchange.knowledge import Fact, Lesson
+from toolemu.exchange.knowledge import Fact, Key, Lesson
 from toolemu.exchange.link import Link
 from toolemu.exchange.route import ROUTING_FIELDS, Route
 from toolemu.parse.dialects import BARE
@@ -16,11 +16,10 @@ from toolemu.profile import Profile
 
 def learn(link: Link, route: Route, name: str, value: Any, why: str, *, seconds: float | None = None) -> None:
     """With `seconds` the lesson is unsure, and holds only until the endpoint may be examined again."""
-    key = route.client_key if name in ROUTING_FIELDS else route.key
-    known = link.knowledge.lessons(key, link.wall_time).get(name)
+    known = lesson_of(link, route, name)
     lasts = link.settings.verdict_ttl if seconds is None else min(seconds, link.settings.verdict_ttl)
     lesson = Lesson(value, why, link.wall_time + lasts, is_sure=seconds is None)
-    link.knowledge.learn(key, name, lesson)
+    link.knowledge.learn(_key_for(route, name), name, lesson)
     is_news = not known or (known.value, known.is_sure) != (value, lesson.is_sure)
     if is_news and name in Profile.model_fields:
         verb = "learnt" if lesson.is_sure else "assumed"
@@ -28,8 +27,11 @@ def learn(link: Link, route: Route, name: str, value: Any, why: str, *, seconds:
 
 
 def lesson_of(link: Link, route: Route, name: str) -> Lesson | None:
-    key = route.client_key if name in ROUTING_FIELDS else route.key
-    return link.knowledge.lessons(key, link.wall_time).get(name)
+    return link.knowledge.lessons(_key_for(route, name), link.wall_time).get(name)
+
+
+def _key_for(route: Route, name: str) -> Key:
+    return route.client_key if name in ROUTING_FIELDS else route.key
 
 
 def note_unhealed(link: Link, route: Route, why: str) -> None:

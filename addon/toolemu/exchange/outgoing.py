@@ -68,7 +68,7 @@ class Outgoing:
     def _emulated(self, route: Route, follow_up: list[Turn]) -> Json:
         ask = self._without_reasoning() if route.translated else self._ask
         profile = route.profile
-        if route.client.choices(route.body) not in (None, 1):  # such a reply cannot be asked for again
+        if not route.has_one_choice:  # such a reply cannot be asked for again
             profile = profile.model_copy(update={"tool_budget": 0})
         self.turns = compose(ask, profile, follow_up)
         return self.with_turns(route, self.turns)

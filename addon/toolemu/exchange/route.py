@@ -37,6 +37,10 @@ def is_native_vendor(origin: str) -> bool:
     return bool(_NATIVE_VENDORS.fullmatch(origin.lower()))
 
 
+def _profile_with(chosen: dict[str, Any]) -> Profile:
+    return _DEFAULT_PROFILE.model_copy(update=chosen) if chosen else _DEFAULT_PROFILE
+
+
 class Incoming:
     """The client's request. It is parsed on first use, as one that is only relayed need never be."""
 
@@ -100,9 +104,7 @@ class Route:
             for name, value in given.items()
             if not (name in ("mode", "upstream_api") and value == "auto")
         }
-        route = cls(
-            incoming, chosen, _DEFAULT_PROFILE.model_copy(update=chosen) if chosen else _DEFAULT_PROFILE
-        )
+        route = cls(incoming, chosen, _profile_with(chosen))
         lessons = link.knowledge.lessons(route.client_key, link.wall_time)
         return route.rerouted(
             link, **{name: lessons[name].value for name in ROUTING_FIELDS if name in lessons}
@@ -110,7 +112,7 @@ class Route:
 
     def rerouted(self, link: Link, **routing: Any) -> "Route":
         """To another API or path, with what has been learnt of the endpoint there and of no other."""
-        unlearnt = _DEFAULT_PROFILE.model_copy(update=self.chosen) if self.chosen else _DEFAULT_PROFILE
+        unlearnt = _profile_with(self.chosen)
         route = (self if self.profile == unlearnt else replace(self, profile=unlearnt)).trying(**routing)
         lessons = link.knowledge.lessons(route.key, link.wall_time)
         learnt = (name for name in lessons if name in Profile.model_fields and name not in ROUTING_FIELDS)
@@ -143,6 +145,10 @@ class Route:
     @property
     def client(self) -> Api:
         return self.incoming.api
+
+    @property
+    def has_one_choice(self) -> bool:
+        return self.client.choices(self.body) in (None, 1)
 
     @property
     def translated(self) -> bool:

@@ -11,9 +11,9 @@ from toolemu.exchange.outgoing import Outgoing
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.relay import Relay, Trust
 from toolemu.exchange.route import Route, is_native_vendor
+from toolemu.prompt.on_demand import BYTES_PER_TOKEN
 from toolemu.wire import Head
 
-_BYTES_PER_TOKEN = 4
 _NO_SUCH_ROUTE = (404, 405, 500, 501)
 
 
@@ -34,7 +34,7 @@ def count_tokens(link: Link, route: Route) -> Step[None]:
         route = route.trying(upstream_api="chat")
     # Chat Completions cannot count without generating, so this is an estimate.
     body = Outgoing(route, ask or ask_of(route, link.settings)).body(route, [])
-    count = {route.client.count_field: len(jsonio.encode(body)) // _BYTES_PER_TOKEN}
+    count = {route.client.count_field: len(jsonio.encode(body)) // BYTES_PER_TOKEN}
     return link.reply(Reply(Head(200, wire.for_new_body(())), jsonio.encode(count)))
 
 

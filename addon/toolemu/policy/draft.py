@@ -47,7 +47,7 @@ class Draft:
         self.copies_result = False  # it begins as a result does, in place of an answer
         self._ask = ask
         self._tag = profile.tag
-        self._result_start = tags.opening(tags.result_tag(profile.tag))[:-1]
+        self._result_start = tags.result_start(profile.tag)
         self._is_live = live
         self._parser = Parser(ask.tools, ask.choice, tag=profile.tag) if parsing else None
         self._stops = StopStrings(ask.stop)

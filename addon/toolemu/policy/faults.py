@@ -179,7 +179,7 @@ class Examiner:
 
     def _check_result_tags(self, calls: list[Call]) -> None:
         """Told to copy a file, a model may write `<function_result>4.17</function_result>` into the copy."""
-        start = tags.opening(tags.result_tag(self._style.tag))[:-1]
+        start = tags.result_start(self._style.tag)
         suspects = (call for call in calls if start in call.arguments)
         is_wrapped = any(value.startswith(start) for call in suspects for _, value in arguments_of(call))
         if is_wrapped and not self._given.mentions(start):
