@@ -42,7 +42,7 @@ def test_one_system_message_first_and_turns_that_alternate():
     assert (system["role"], system["content"][:12]) == ("system", "One.\n\nTwo.\n\n")
     assert turns == [
         say("user", "Weather in Oslo?\n\nWell?"),
-        say("assistant", '<function_call>\n{"name": "weather", "arguments": {}}\n</function_call>'),
+        say("assistant", '<function_call>{"name": "weather", "arguments": {}}</function_call>'),
         say(
             "user",
             '<function_result name="weather">\ncold\n</function_result>\n\nLate.\n\nAnd?',

@@ -41,7 +41,7 @@ class JsonSpelling:
 
     def render(self, calls: Sequence[PastCall], tag: str) -> str:
         listed = ",\n".join(map(call_object, calls))
-        body = f"\n{listed}\n" if len(calls) == 1 else f"[\n{listed}\n]"
+        body = listed if len(calls) == 1 else f"[\n{listed}\n]"
         return tags.opening(tag) + body + tags.closing(tag)
 
 
