@@ -10,10 +10,16 @@ _NEARBY = 400  # characters at either end of the reply that are looked at
 _SENTENCE_BREAK = re.compile(r"(?<=[.!])\s+|(?<=[。！])|\n")
 
 _WAITS_FOR_USER = re.compile(
-    r"[?？]|\b(?:please|let me know|tell me|confirm\w*|approv\w+|permission|consent|go-ahead|wait\w*"
-    r"|(?:if|once|when|after|unless|until|before|as soon as) you|your (?:ok|okay|word|reply|answer|decision)"
-    r"|(?:say|reply|type) \W?(?:so|yes|ok|the word)|(?:need|like|want) you to)\b"
-    r"|请(?!求|稍)|确认|批准|同意|允许|授权|是否|告诉我|等[你您待]|(?:如果|若|一旦)[你您]|如需|[吗呢][。\s]*$",
+    r"[?？]|\b(?:confirm\w*|approv\w+|permission|consent|go-ahead|grant\w*|allow\w*|wait\w*"
+    r"|(?:unless|until|before) you|your (?:ok|okay|word|reply|answer|decision)"
+    r"|(?:say|reply|type) \W?(?:so|yes|ok|the word))\b"
+    r"|确认|批准|同意|允许|授权|是否|等[你您待]|[吗呢][。\s]*$",
+    re.IGNORECASE,
+)
+# Before a step, these make it wait for the user. After "I have no tools", they only hand the user the work.
+_INVITES_USER = re.compile(
+    r"\b(?:please|let me know|tell me|(?:if|once|when|after|as soon as) you|(?:need|like|want) you to)\b"
+    r"|请(?!求|稍)|告诉我|(?:如果|若|一旦)[你您]|如需",
     re.IGNORECASE,
 )
 _REFUSES = re.compile(
@@ -59,6 +65,7 @@ def has_stalled(reply: str) -> bool:
     reply = reply.strip().replace("\u2019", "'")
     last_sentence = _SENTENCE_BREAK.split(reply[-_NEARBY:].rstrip("。！"))[-1]
     announces = _ANNOUNCES.search(last_sentence) and not _LATER.search(last_sentence)
-    if not (announces or _LACKS_TOOLS.search(reply[:_NEARBY])):
+    is_due_now = announces and not _INVITES_USER.search(reply)
+    if not (is_due_now or _LACKS_TOOLS.search(reply[:_NEARBY])):
         return False
     return not (_WAITS_FOR_USER.search(reply) or _REFUSES.search(reply))
