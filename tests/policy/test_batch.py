@@ -95,10 +95,41 @@ def test_a_specimen_value_is_questioned_once(value):
     withdrawn = exchange("Go on.", call, "Which one?", names=["use"])
     assert withdrawn.json["choices"][0]["message"]["content"] == "Which one?"
     assert (delivered(withdrawn), withdrawn.outcome.reasks) == ([], ["made_up"])
-    assert delivered(exchange("Go on.", call, call, names=["use"])) == [("use", {"value": value})]
+    assert delivered(exchange("Go on.", call, call, call, names=["use"])) == []
+    assert delivered(exchange("Add a sample.", call, call, names=["use"])) == [("use", {"value": value})]
     assert delivered(exchange(f"Use {value}.", call, names=["use"])) == [("use", {"value": value})]
 
 
 def test_a_specimen_value_is_not_confirmed_by_another_call():
     replies = (block("send", to="user@example.com", body=body) for body in ("Hi", "Sorry", "Again"))
-    assert delivered(exchange("Go on.", *replies, names=["send"])) == []
+    assert delivered(exchange("Send a test.", *replies, names=["send"])) == []
+
+
+def test_a_specimen_is_not_given_just_because_its_words_are():
+    call = block("use", value="/path/to/file")
+    assert delivered(exchange("Find the path to my file.", call, "Which?", names=["use"])) == []
+
+
+@pytest.mark.parametrize(
+    ("invented", "declared", "runs"),
+    [
+        ("append_file", "write_file", False),
+        ("delete_note", "Write", False),
+        ("send_sms", "mcp__post__send_email", False),
+        ("str_replace_editor", "Edit", True),
+        ("create_file", "Write", True),
+        ("delete_file", "read_file", True),
+        ("terminal_run_it", "Bash", True),
+    ],
+)
+def test_an_invented_change_does_not_become_another_change(invented, declared, runs):
+    guess, second_try = (block(name, path="list.txt") for name in (invented, declared))
+    result = exchange("See to list.txt.", guess, second_try, second_try, names=[declared])
+    assert delivered(result) == [(declared, {"path": "list.txt"})] * runs
+
+
+def test_the_declared_tool_may_be_called_with_other_values():
+    replies = block("append_file", text="b"), block("write_file", text="a b")
+    assert delivered(exchange("Add b to a.", *replies, names=["write_file"])) == [
+        ("write_file", {"text": "a b"})
+    ]

@@ -17,7 +17,7 @@ from toolemu.policy.draft import Draft
 from toolemu.policy.given import Given, arguments_of, made_up_values
 from toolemu.policy.json_mode import check_json
 from toolemu.policy.loop_guard import Identity, identity
-from toolemu.policy.names import tool_meant_by
+from toolemu.policy.names import is_another_change, tool_meant_by
 from toolemu.policy.origin import origins_of
 from toolemu.policy.validate import Budget, check
 from toolemu.profile import Mode
@@ -33,6 +33,7 @@ type Cause = Literal[
     "unchecked",
     "undeclared",
     "misnamed",
+    "substitute",
     "made_up",
     "overescaped",
     "result_tag",
@@ -93,6 +94,9 @@ class Examiner:
         self._asked_about: list[Sign] = []  # in the attempt before
         self._repeated_before: dict[Identity, int] = {}
         self._questioned: set[Identity] = set()  # for a made-up value
+        self._invented: dict[
+            frozenset[str], str
+        ] = {}  # the names of undeclared tools, by their calls' values
         self._most_backslashes = 0  # in a row, in the first attempt whose escapes were questioned
         self._prompt: Sequence[Turn] = ()
         self._defined: set[str] = set()  # the tools whose definitions have been found in it
@@ -143,6 +147,8 @@ class Examiner:
             return self._fault("choice", corrections.not_allowed(call.name, self._ask.choice))
         if tool is None:
             return self._check_name(call)
+        if invented := self._stands_in_for(call):
+            return self._fault("substitute", corrections.substitute(call.name, invented))
         if self._prompt and tool.name not in self._defined:
             if not is_defined_in(self._prompt, tool):  # so its arguments are a guess, even if they fit
                 return self._fault("unseen", introduction(tool))
@@ -163,17 +169,23 @@ class Examiner:
         if meant and self._takes(meant, call):
             self._fault("misnamed", corrections.misnamed(call.name, meant.name))
         else:
+            self._invented[_values_of(call)] = call.name
             self._fault("undeclared", corrections.undeclared(call.name, self._ask.tools))
+
+    def _stands_in_for(self, call: Call) -> str:
+        """Told that there is no `append_file`, a model gives the same values to `write_file`."""
+        invented = self._invented.get(_values_of(call), "") if self._invented else ""
+        return invented if is_another_change(invented, call.name) else ""
 
     def _takes(self, tool: Tool, call: Call) -> bool:
         closed_schema = {"additionalProperties": False} | tool.schema
         return not check(call.arguments, closed_schema, self._budget).problems
 
     def _check_values(self, calls: list[Call]) -> None:
-        """Only a call that comes back unchanged after the question is taken as meant."""
+        """A weak model repeats anything. So a call that comes back is meant only if the user invited it."""
         suspects = {identity(call): values for call in calls if (values := made_up_values(call, self._given))}
         for suspect, values in suspects.items():
-            if suspect not in self._questioned:
+            if not (suspect in self._questioned and self._given.invites_specimens):
                 self._fault("made_up", corrections.made_up(values[0]))
         self._questioned.update(suspects)
 
@@ -225,6 +237,10 @@ class Examiner:
         if repeated and repeated != self._repeated_before:
             signs.append(Sign.REPEATED)
         self._repeated_before = repeated
+
+
+def _values_of(call: Call) -> frozenset[str]:
+    return frozenset(value for _, value in arguments_of(call))
 
 
 def _longest_backslashes(texts: Iterable[str]) -> int:

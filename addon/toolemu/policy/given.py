@@ -33,6 +33,10 @@ _SPECIMEN = re.compile(
     r"[\w.+-]+@example\.(?:com|org|net)|/?path/to/\S+|your[ _-][\w -]+|\W?123\W{0,2}456\W?7890",
     re.IGNORECASE,
 )
+_WANTS_SPECIMEN = re.compile(
+    r"\b(?:test|sample|example|dummy|fake|mock|demo|placeholder|template|fixture)|测试|示例|样例|模板",
+    re.IGNORECASE,
+)
 
 
 class Given:
@@ -47,6 +51,10 @@ class Given:
     def mentions(self, text: str) -> bool:
         return text in self._text
 
+    def spells_out(self, value: str) -> bool:
+        """Whether it stands whole in the conversation or in a tool's definition, in any case."""
+        return value.lower() in self._all_in_lower_case
+
     def is_source_of(self, value: str) -> bool:
         """Whether the conversation holds it, and not by chance."""
         words = _words_in(value)
@@ -57,6 +65,11 @@ class Given:
         """What the user last said."""
         said = (_prose_of(turn) for turn in reversed(self._ask.turns) if turn.role == "user")
         return next(filter(None, said), "")
+
+    @property
+    def invites_specimens(self) -> bool:
+        """As "Add a test user" does."""
+        return bool(_WANTS_SPECIMEN.search(self.request))
 
     @cached_property
     def _text(self) -> str:
@@ -71,7 +84,15 @@ class Given:
 
     @cached_property
     def _in_tools(self) -> set[str]:
-        return _words_in(jsonio.dumps([(tool.description, tool.schema) for tool in self._ask.tools]))
+        return _words_in(self._definitions)
+
+    @cached_property
+    def _definitions(self) -> str:
+        return jsonio.dumps([(tool.description, tool.schema) for tool in self._ask.tools])
+
+    @cached_property
+    def _all_in_lower_case(self) -> str:
+        return f"{self._text}\n{self._definitions}".lower()
 
 
 def _words_in(text: str) -> set[str]:
@@ -106,4 +127,4 @@ def is_stand_in(value: str) -> bool:
 def made_up_values(call: Call, given: Given) -> list[str]:
     """Values of the kind that a manual shows, which nobody gave."""
     values = (value for _, value in arguments_of(call) if len(value) <= _LONGEST_STAND_IN)
-    return [value for value in values if _SPECIMEN.fullmatch(value) and not given.holds(value)]
+    return [value for value in values if _SPECIMEN.fullmatch(value) and not given.spells_out(value)]

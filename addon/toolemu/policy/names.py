@@ -29,8 +29,8 @@ _SYNONYMS = {
         str.split,
         (
             "get fetch retrieve read view show open load check lookup",
-            "write create save",
-            "edit modify",
+            "write create save make",
+            "edit modify replace update",
             "search find",
             "run execute exec",
             "delete remove",
@@ -68,6 +68,17 @@ def tool_meant_by(name: str, tools: Sequence[Tool]) -> Tool | None:
     said = _meaning(name)
     matches = [tool for tool in tools if _say_the_same(said, _meaning(tool.name))]
     return matches[0] if len(matches) == 1 else None
+
+
+def is_another_change(invented: str, declared: str) -> bool:
+    """As `write_file` is to `append_file`, and `send_email` to `send_sms`. Not so `Edit` to `modify`."""
+    if not effect_of(invented) is effect_of(declared) is Effect.CHANGES:
+        return False
+    one, other = (_meaning(name.rpartition("__")[2]) for name in (invented, declared))
+    if (one & other).isdisjoint(_CHANGING):
+        return True
+    objects, other_objects = one - _CHANGING, other - _CHANGING
+    return bool(objects and other_objects) and objects.isdisjoint(other_objects)
 
 
 def _meaning(name: str) -> set[str]:

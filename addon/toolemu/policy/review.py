@@ -135,7 +135,8 @@ class Review:
         else:
             causes = [fault.cause for fault in findings.faults]
             calls = len(draft.calls) + len(draft.malformed)
-            request = corrections.try_again(self._ask, calls=calls, undeclared=causes.count("undeclared"))
+            undeclared = causes.count("undeclared") + causes.count("substitute")
+            request = corrections.try_again(self._ask, calls=calls, undeclared=undeclared)
             if "made_up" in causes:
                 request = corrections.FIND_OUT
         return corrections.follow_up(draft.as_written, problems, request)

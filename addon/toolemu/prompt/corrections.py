@@ -105,6 +105,10 @@ def misnamed(name: str, meant: str) -> str:
     return f"There is no function named {name!r}. If you meant {meant}, use that name."
 
 
+def substitute(name: str, invented: str) -> str:
+    return f"{name} does not do what {invented!r} would, so it must not be given the same values."
+
+
 def made_up(value: str) -> str:
     return f"Nobody gave you the value {jsonio.dumps(value)}."
 
