@@ -47,6 +47,8 @@ class Profile(BaseModel):
     """Whether Chat's max_tokens is sent under this other name."""
     sign_calls: bool = False
     """Whether a translated call that has no thought signature gets the stand-in that Gemini accepts."""
+    user_after_tool: bool = True
+    """Whether a user's message may follow a tool's, in a translated request with native tools."""
     omit: tuple[str, ...] = ()
     """Fields to leave out of a request, joined by commas."""
 

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -33,8 +32,7 @@ def main(names: tuple[str, ...], scenarios: tuple[str, ...]) -> None:
     if os.getpid() != 1:
         raise click.ClickException("Use scripts/agents. This mounts a file over /etc/hosts.")
     runs = Path(".cache/agents/runs").absolute()
-    shutil.rmtree(runs, ignore_errors=True)
-    runs.mkdir()
+    runs.mkdir(exist_ok=True)
     _name_the_gateway(runs)
     results = [_passes(name, each, runs) for name in names or RECIPES for each in scenarios or SCENARIOS]
     click.echo(f"The agents' output, the model's prompts and the proxy's logs are in {runs}")
@@ -60,17 +58,16 @@ def _passes(name: str, scenario_name: str, runs: Path) -> bool | None:
         file = Path(home, "project", "hello.txt")
         file.parent.mkdir()
         word = secrets.token_hex(8)
-        text = f'A "quoted" \\ <b>café</b> & more\n  {word}'
+        text = f'A "quoted" \\ <b>café</b> & more\n  {word}\n'
         recipe = RECIPES[name](f"https://{HOST}:{PORT}{kind.base_path}", file, text)
         if not kind.suits(recipe):
             return None
         record = runs / f"{name}-{scenario_name}"
+        shutil.rmtree(record, ignore_errors=True)
         record.mkdir()
         scenario = kind(recipe, file.parent)
         with ScriptedGateway(scenario, tls, PORT):
             status = _run(recipe, file.parent, record)
-            if status and scenario.resume:
-                status = _run(replace(recipe, command=scenario.resume, files={}), file.parent, record)
         (record / "prompts.txt").write_text("\n\n========\n\n".join(scenario.prompts))
         checks = {
             f"exit status {status}": status == scenario.right_status,
@@ -81,7 +78,7 @@ def _passes(name: str, scenario_name: str, runs: Path) -> bool | None:
             **scenario.checks(),
         }
     problems = [problem for problem, is_fine in checks.items() if not is_fine]
-    click.echo(f"{name:11}{scenario_name:11}" + (f"FAILED: {'; '.join(problems)}" if problems else "passed"))
+    click.echo(f"{name:13}{scenario_name:13}" + (f"FAILED: {'; '.join(problems)}" if problems else "passed"))
     return not problems
 
 
@@ -112,6 +109,8 @@ def _commands(recipe: Recipe, log: Path) -> Iterator[list[str]]:
         yield recipe.login
     finds_host = any(name.endswith("_BASE_URL") for name in recipe.env)
     options = [] if finds_host else ["--set", f"toolemu_hosts={HOST}"]
+    # `scripts/bench agents` reads the requests from here.
+    options += ["--set", f"toolemu_capture={log.with_name('flows')}", "--set", "toolemu_capture_all=true"]
     yield [sys.executable, "-m", "toolemu", "run", "--log", str(log), *options, "--", *recipe.command]
 
 

@@ -21,5 +21,23 @@ const tools = {
     execute: async ({ command }) => (await promisify(exec)(command)).stdout,
   }),
 };
-const { text } = await generateText({ model: openai(model), prompt, tools, stopWhen: stepCountIs(10) });
+const task = { role: "user", content: prompt };
+let history = [task];
+
+function run() {
+  const start = history;
+  const onStepFinish = ({ response }) => (history = [...start, ...response.messages]);
+  return generateText({ model: openai(model), messages: start, tools, stopWhen: stepCountIs(10), onStepFinish });
+}
+
+// The SDK never compacts. An app does that itself, at OpenAI's code for a full context.
+async function runFromSummary(error) {
+  if (error.data?.error?.code !== "context_length_exceeded") throw error;
+  const messages = [...history.slice(0, 3), { role: "user", content: "Summarise the work so far." }];
+  const summary = await generateText({ model: openai(model), messages });
+  history = [task, { role: "user", content: summary.text }];
+  return run();
+}
+
+const { text } = await run().catch(runFromSummary);
 console.log(text);

@@ -2,13 +2,19 @@
 
 import json
 
-from scripts.real_agents.recipes import Call
+from scripts.real_agents.recipes import FREEFORM, Call
 from toolemu.core import tags
+from toolemu.prompt.raw_spelling import named_opener
 
 
 def as_instructed(tag: str, *calls: Call) -> str:
-    blocks = (json.dumps({"name": name, "arguments": arguments}) for name, arguments in calls)
-    return "\n".join(tags.opening(tag) + block + tags.closing(tag) for block in blocks)
+    return "\n".join(_block(tag, *call) for call in calls)
+
+
+def _block(tag: str, name: str, arguments: dict[str, object]) -> str:
+    if name == FREEFORM:
+        return f"{named_opener(tag, name)}\n{arguments['input']}\n{tags.closing(tag)}"
+    return tags.opening(tag) + json.dumps({"name": name, "arguments": arguments}) + tags.closing(tag)
 
 
 def as_qwen(call: Call) -> str:

@@ -19,7 +19,7 @@ def gemini(base_url: str, file: Path, text: str) -> Recipe:
         read=("read_file", {"file_path": str(file), "end_line": 5}),
         look=("read_file", {"file_path": str(file.with_name(PICTURE))}),
         shell=lambda command: ("run_shell_command", {"command": command}),
-        compacts=False,  # it goes by its token count, and by no error
+        compacts_at_error=False,
         env={"GOOGLE_GEMINI_BASE_URL": base_url.removesuffix("/v1"), "GEMINI_API_KEY": "dummy"},
         files={".gemini/settings.json": json.dumps(_SETTINGS)},
     )

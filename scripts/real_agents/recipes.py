@@ -11,6 +11,7 @@ MODEL = "scripted"
 TASK = "Write hello.txt, then read it."
 ANSWER = "The file is written and read."
 PICTURE = "picture.png"  # beside the file
+FREEFORM = "apply_patch"
 _HERE = Path(__file__).parent
 
 type Call = tuple[str, dict[str, object]]
@@ -25,9 +26,9 @@ class Recipe:
     look: Call | None = None  # sends the model PICTURE
     shell: Callable[[str], Call] | None = None  # runs a command
     search: Call | None = None  # loads the tool that writes
-    compacts: bool = True  # when its context overflows
+    compacts_at_error: bool = True  # when its context overflows
+    compacts_by_count: bool = False  # in mid-task, when a reply counts many tokens in the prompt
     status_after_overflow: int = 0
-    resume: list[str] = field(default_factory=list)  # for an agent that compacts only on its next turn
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # under HOME
     login: list[str] = field(default_factory=list)  # a command to run first
@@ -72,7 +73,8 @@ def codex(base_url: str, file: Path, text: str, model: str = MODEL) -> Recipe:
         read=("exec_command", {"cmd": f"cat {file.name}", "max_output_tokens": 500}),
         look=("view_image", {"path": str(file.with_name(PICTURE))}),
         shell=lambda command: ("exec_command", {"cmd": command}),
-        resume=[*command, "resume", "--last", "Go on."],
+        compacts_at_error=False,
+        compacts_by_count=True,
         env={"GATEWAY_API_KEY": "dummy"},
         files={".codex/config.toml": config},
     )
@@ -93,6 +95,15 @@ def codex_with_mcp(base_url: str, file: Path, text: str) -> Recipe:
         write=("mcp__notes__save_note", {"path": str(file), "text": text}),
         look=None,
         files={name: config + server for name, config in plain.files.items()},
+    )
+
+
+def codex_with_patch(base_url: str, file: Path, text: str) -> Recipe:
+    """Under a name that it knows, Codex has the freeform tool `apply_patch`."""
+    lines = ["*** Begin Patch", f"*** Add File: {file.name}", *(f"+{line}" for line in text.splitlines())]
+    patch = "\n".join([*lines, "*** End Patch"])
+    return replace(
+        codex(base_url, file, text, model="gpt-5.5"), write=(FREEFORM, {"input": patch}), look=None
     )
 
 
@@ -160,7 +171,7 @@ def continue_cli(base_url: str, file: Path, text: str) -> Recipe:
         write=("Write", {"filepath": str(file), "content": text}),
         read=("Read", {"filepath": str(file)}),
         shell=lambda command: ("Bash", {"command": command}),
-        compacts=False,
+        compacts_at_error=False,
         env={
             "CONTINUE_METRICS_ENABLED": "0",
             "CONTINUE_ALLOW_ANONYMOUS_TELEMETRY": "0",
@@ -179,7 +190,6 @@ def ai_sdk(base_url: str, file: Path, text: str) -> Recipe:
         write=("write", {"path": str(file), "text": text}),
         read=("read", {"path": str(file)}),
         shell=lambda command: ("shell", {"command": command}),
-        compacts=False,
         env={"OPENAI_BASE_URL": base_url, "OPENAI_API_KEY": "dummy"},
     )
 
@@ -188,6 +198,7 @@ RECIPES: dict[str, Callable[[str, Path, str], Recipe]] = {
     "opencode": opencode,
     "codex": codex,
     "codex-mcp": codex_with_mcp,
+    "codex-patch": codex_with_patch,
     "claude": claude,
     "qwen": qwen,
     "cline": cline,

@@ -14,6 +14,10 @@ from toolemu.core.jsonio import Json
 from toolemu.lab.gateway import Answer, Received
 from toolemu.prompt.notes import IMAGE_LEFT_OUT
 
+_FULL = "the request exceeds the available context size, try increasing it"  # llama.cpp's
+_SUMMARY = "hello.txt is written, and is still to be read."
+_SUMMARY_REPLY = f"<summary><state_snapshot>{_SUMMARY}</state_snapshot></summary>"  # as two agents want it
+
 
 class Instructed(Scenario):
     def replies(self, tag: str) -> list[str]:
@@ -68,21 +72,16 @@ class Overflow(Instructed):
     """Once the file is written, the context is full until the agent has asked for a summary."""
 
     _FILLER = "Let me think about it. "
-    _SUMMARY = "hello.txt is written, and is still to be read."
-    _ERROR = "the request exceeds the available context size, try increasing it"  # llama.cpp's
 
     def __init__(self, recipe: Recipe, project: Path) -> None:
         super().__init__(recipe, project)
-        self.resume = recipe.resume
         self.right_status = recipe.status_after_overflow
-        # Codex compacts after the error only if its session has used under a twentieth of its window.
-        self.counts_tokens = not recipe.resume
         self._has_refused = False
         self._has_summarised = False
 
     @classmethod
     def suits(cls, recipe: Recipe) -> bool:
-        return recipe.compacts
+        return recipe.compacts_at_error
 
     def between(self, tag: str) -> list[str]:
         """Enough for a summary to save something."""
@@ -98,7 +97,7 @@ class Overflow(Instructed):
         if self._is_full and not (self._has_refused and _asks_for_summary(request.json["messages"])):
             self._has_refused = True
             self.prompts.append(prompt_of(request.json["messages"]))
-            return error(400, self._ERROR)
+            return error(400, _FULL)
         return None
 
     def reply_to(self, messages: list[Json]) -> str:
@@ -106,10 +105,64 @@ class Overflow(Instructed):
             return super().reply_to(messages)
         self.prompts.append(prompt_of(messages))
         self._has_summarised = True
-        return f"<summary><state_snapshot>{self._SUMMARY}</state_snapshot></summary>"  # as two agents want it
+        return _SUMMARY_REPLY
 
     def checks(self) -> dict[str, bool]:
-        return {"the agent went on without a summary": self._SUMMARY in "".join(self.prompts[-1:])}
+        return {"the agent went on without a summary": _SUMMARY in "".join(self.prompts[-1:])}
+
+
+class Crowded(Instructed):
+    """The window holds only one of two long results. It is for the agents that no error makes compact."""
+
+    _LINES = 400
+
+    def __init__(self, recipe: Recipe, project: Path) -> None:
+        super().__init__(recipe, project)
+        self._has_refused = False
+
+    @classmethod
+    def suits(cls, recipe: Recipe) -> bool:
+        return not recipe.compacts_at_error
+
+    def between(self, tag: str) -> list[str]:
+        assert self.recipe.shell
+        commands = [f"seq --format 'crowded line {part}.%g' {self._LINES}" for part in (1, 2)]
+        return [as_instructed(tag, self.recipe.shell(command)) for command in [*commands, "true"]]
+
+    def refusal(self, request: Received) -> Answer | None:
+        if request.body.count(b"crowded line") > 1.5 * self._LINES:
+            self._has_refused = True
+            return error(400, _FULL)
+        return super().refusal(request)
+
+    def reply_to(self, messages: list[Json]) -> str:
+        if self._has_refused and not tag_in(prompt_of(messages)):
+            self.prompts.append(prompt_of(messages))
+            return _SUMMARY_REPLY
+        return super().reply_to(messages)
+
+    def checks(self) -> dict[str, bool]:
+        has_summary = _SUMMARY in "".join(self.prompts[-1:])
+        return {
+            "the window was never full": self._has_refused,
+            "the agent went on without a summary": has_summary or not self.recipe.compacts_by_count,
+        }
+
+
+class SmallWindow(Instructed):
+    """The prompt and the output that is asked for must fit in 16,000 tokens, of four bytes each."""
+
+    _TOKENS = 16_000
+
+    def refusal(self, request: Received) -> Answer | None:
+        if refusal := super().refusal(request):
+            return refusal
+        body = request.json
+        tokens = len(prompt_of(body["messages"]).encode()) // 4 + (body.get("max_tokens") or 0)
+        if tokens <= self._TOKENS:
+            return None
+        limit = f"This model's maximum context length is {self._TOKENS} tokens."  # vLLM's
+        return error(400, f"{limit} However, you requested {tokens} tokens.")
 
 
 def _asks_for_summary(messages: list[Json]) -> bool:
@@ -176,5 +229,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
     "drifted": Drifted,
     "parallel": Parallel,
     "overflow": Overflow,
+    "crowded": Crowded,
+    "small-window": SmallWindow,
     "awkward": Awkward,
 }

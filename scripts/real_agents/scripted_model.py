@@ -7,10 +7,11 @@ from pathlib import Path
 
 from scripts.real_agents.call_forms import as_instructed
 from scripts.real_agents.recipes import ANSWER, Recipe
-from toolemu.core import jsonio, tags
+from toolemu.core import tags
 from toolemu.core.jsonio import Json
 from toolemu.exchange.round_trip import SPARE_TAGS
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
+from toolemu.prompt.declarations import INTRODUCTION
 from toolemu.prompt.notes import CANARY_REQUEST
 
 _CANARY_TOOL = re.compile(r"check_[a-z]{8}")
@@ -26,9 +27,7 @@ class Scenario(ABC):
         self.prompts: list[str] = []  # for the record
         self.results: list[str] = []  # in the last prompt that got one of the replies
         self.said = 0
-        self.resume: list[str] = []  # a command to run if the agent's own fails
         self.right_status = 0
-        self.counts_tokens = True
         self._asides_left = 10  # given prose, Cline would ask again for ever
         self._lock = threading.Lock()
 
@@ -60,7 +59,7 @@ class Scenario(ABC):
         with self._lock:
             if refusal := self.refusal(request):
                 return refusal
-            body = request.json if self.counts_tokens else jsonio.without(request.json, "stream_options")
+            body = request.json
             return chat_answer(body, self.reply_to(body["messages"]))
 
     def reply_to(self, messages: list[Json]) -> str:
@@ -74,7 +73,8 @@ class Scenario(ABC):
             self._asides_left -= 1
             return "No."
         self.results = _results_in(prompt, tag)
-        self.said += 1
+        if not _asks_again_with_definition(messages):
+            self.said += 1
         return self.replies(tag)[self.said - 1]
 
     def first_replies(self, tag: str) -> list[str]:
@@ -94,6 +94,11 @@ def prompt_of(messages: list[Json]) -> str:
         content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
         for content in contents
     )
+
+
+def _asks_again_with_definition(messages: list[Json]) -> bool:
+    last = prompt_of(messages[-1:])
+    return last.startswith(INTRODUCTION) and "_result name=" not in last
 
 
 def tag_in(prompt: str) -> str:

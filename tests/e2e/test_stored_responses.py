@@ -135,3 +135,20 @@ def test_state_that_only_the_upstream_could_keep_is_refused(client, either, stat
     with pytest.raises(openai.BadRequestError) as raised:
         respond(client, **state)
     assert ([raised.value.param], either.requests) == (list(state), [])
+
+
+def test_a_reply_is_retrieved_and_deleted_without_the_upstream(client, either, stream):
+    either.say(OSLO)
+    first = respond(client, stream)
+    with pytest.raises(openai.NotFoundError):
+        client.with_options(api_key="other").responses.retrieve(first.id)
+    assert client.responses.retrieve(first.id).output[-1].call_id == first.output[-1].call_id
+    with pytest.raises(openai.BadRequestError, match="retrieved whole"):
+        client.responses.cancel(first.id)
+    client.responses.delete(first.id)
+    with pytest.raises(openai.NotFoundError, match="Response with id"):
+        client.responses.retrieve(first.id)
+    with pytest.raises(openai.BadRequestError, match="Previous response with id"):
+        respond(client, **by_previous_id(first))
+    with pytest.raises(openai.NotFoundError, match="Item with id"):
+        respond(client, **by_reference(first))

@@ -37,6 +37,7 @@ class OfflineProxy:
         self.knowledge = Knowledge()
         self.now = 0.0
         self.log = []
+        self.shown = {"capabilities": ["completion"]}  # by Ollama's /api/show
 
     def post(self, path, body, headers=None):
         """None when the request passes untouched."""
@@ -62,8 +63,8 @@ class OfflineProxy:
         self.now += seconds
 
     def _answer(self, request, result):
-        if request.path.endswith("/api/show"):  # Ollama's model has no system prompt of its own
-            return [Head(200, ()), b'{"capabilities": ["completion"]}', Signal.UPSTREAM_END]
+        if request.path.endswith("/api/show"):
+            return [Head(200, ()), json.dumps(self.shown).encode(), Signal.UPSTREAM_END]
         result.sent.append(json.loads(request.body))
         headers = {name.decode().lower(): value.decode() for name, value in request.headers}
         answer = self.script(Received("POST", request.target, headers, request.body, 0, None))

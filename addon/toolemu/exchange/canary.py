@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 
 from toolemu.apis.fold import FoldedReply, fold
 from toolemu.core.errors import ApiError
-from toolemu.core.events import Call, Decoded
+from toolemu.core.events import Call, Decoded, Envelope
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
 from toolemu.exchange.adapt import with_token_limit
+from toolemu.exchange.knowledge import Fact
+from toolemu.exchange.learning import learn
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.outgoing import options_for
 from toolemu.exchange.rejections import RejectedError
@@ -125,7 +127,14 @@ class Canary:
         while not reader.done and (chunk := (yield from link.next_chunk())) is not None:
             events += reader.feed(chunk)
             reader.check()
-        return fold(events + reader.finish())
+        events += reader.finish()
+        if any(map(_is_signed_by_ollama, events)):
+            learn(link, route, Fact.IS_OLLAMA, True, "the probe's reply had Ollama's fingerprint")
+        return fold(events)
+
+
+def _is_signed_by_ollama(event: Decoded) -> bool:
+    return isinstance(event, Envelope) and event.fields.get("system_fingerprint") == "fp_ollama"
 
 
 def _body(route: Route, prompt: str, tool: Tool | None, tokens: int) -> Json:

@@ -61,7 +61,7 @@ class Conversation:
         self._holds_all = holds_all
         as_sent = route.incoming.as_sent or route.body
         self._encoder = route.client.encoder(ask, as_sent, self._streaming, int(link.wall_time))
-        self._usage = UsageTotals(route, link.outcome)
+        self.usage = UsageTotals(route, link.outcome)
         self._headers: wire.Headers = ()
         self._reviews: dict[int, Review] = {}  # by choice
         self._drafts: dict[int, Draft] = {}  # of the present attempt, by choice
@@ -78,7 +78,7 @@ class Conversation:
     def reply(self) -> FoldedReply:
         """The last attempt's text and counts."""
         draft = self._drafts[0]
-        return FoldedReply([FoldedChoice(draft.prose, was_cut=draft.was_cut)], self._usage.of_last_attempt)
+        return FoldedReply([FoldedChoice(draft.prose, was_cut=draft.was_cut)], self.usage.of_last_attempt)
 
     def converse(self) -> Step[None]:
         link = self._link
@@ -86,7 +86,7 @@ class Conversation:
         yield from self._attempt(follow_up)
         if self._mode == "emulate":
             yield from window.check_prompt_was_read(
-                link, self._route, self._outgoing, self._usage.of_last_attempt
+                link, self._route, self._outgoing, self.usage.of_last_attempt
             )
         review = self._reviews[0] = self._review(may_reask=self._mode != "native" and self._has_one_choice)
         while reask := review.judge(self._drafts[0], self._prompt_if_partial()):
@@ -137,7 +137,7 @@ class Conversation:
                 self._begin_stream()
         self._drafts = {}
         self._switch_to(0)
-        self._usage.next_attempt()
+        self.usage.next_attempt()
         try:
             yield from self._read(route.reader(head, link))
         except ApiError as error:
@@ -216,7 +216,7 @@ class Conversation:
                 self._encoder.envelope(event.fields)
                 self._encoder.start()
             case Usage():
-                self._usage.add(event.fields)
+                self.usage.add(event.fields)
             case End():
                 self._draft.end = event
             case Branch():
@@ -262,7 +262,7 @@ class Conversation:
             self._report(settled)
         if self._mode == "emulate" and self._ask.can_call:
             note_round_trip(link, self._route, self._drafts[0], choices[0])
-        encoder.close(self._usage.usage())
+        encoder.close(self.usage.usage())
         keep_reply(link, self._route, encoder)
         if self._streaming:
             link.end_stream()

@@ -10,15 +10,14 @@ An error gets one second thought before the client sees it: the route may be mis
 endpoint may have begun to refuse tools.
 """
 
-from toolemu import wire
 from toolemu.apis import CHAT, foreign_shapes
 from toolemu.core.errors import ApiError
 from toolemu.core.request import PastCall, PastResult
+from toolemu.exchange.agents import habits_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.modes import serve_as
 from toolemu.exchange.native import serve_on_trust, try_natively
 from toolemu.exchange.overflow import raise_if_overflow
-from toolemu.exchange.pace import gives_up_at_limit
 from toolemu.exchange.probe import find_route, needs_probe, probe
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.route import ROUTING_FIELDS, Route, is_native_vendor
@@ -34,7 +33,7 @@ def serve(link: Link, route: Route) -> Step[None]:
     route = with_history(link, route)
     if not is_untouchable(route):
         route = _in_own_shape(route)
-        link.pace.waits_for_client = gives_up_at_limit(wire.header(route.request.headers, b"user-agent"))
+        link.pace.waits_for_client = habits_of(route.request).gives_up_at_limit
     try:
         yield from _serve_on_any_route(link, route)
     except (ApiError, RejectedError) as failure:

@@ -4,7 +4,7 @@ from toolemu import wire
 from toolemu.apis import CHAT, RESPONSES, api_at
 from toolemu.apis.base import Api
 from toolemu.core.errors import ApiError
-from toolemu.exchange import ollama_listing
+from toolemu.exchange import ollama_listing, response_by_id
 from toolemu.exchange.adapt import needs_adapting
 from toolemu.exchange.dispatch import serve
 from toolemu.exchange.exchange import Exchange
@@ -22,7 +22,9 @@ from toolemu.wire import Request
 def concerns(target: str) -> bool:
     """A first, cheap look."""
     path = wire.path_of(target)
-    return api_at(path) is not None or path.endswith((MODELS, *ollama_listing.ROUTES))
+    return bool(
+        api_at(path) or path.endswith((MODELS, *ollama_listing.ROUTES)) or response_by_id.PATH.search(path)
+    )
 
 
 def open_exchange(
@@ -45,6 +47,8 @@ def _steps_for(request: Request, api: Api | None, link: Link) -> Step[None] | No
         return list_models(link, request)
     if request.path.endswith(ollama_listing.ROUTES):
         return ollama_listing.answer_listing(link, request)
+    if api is None and (address := response_by_id.PATH.search(request.path)):
+        return response_by_id.answer_by_id(link, request, address)
     if request.method == "GET" and api is RESPONSES:
         _check_upgrade(request, link)
     if request.method != "POST" or api is None:

@@ -55,6 +55,10 @@ class ItemStore:
             contents.append(content)
         return contents
 
+    def forget(self, scope: str, list_id: str) -> None:
+        """Other lists may hold its items, so those are left to expire."""
+        self._remove((scope, list_id))
+
     def forget_unused_since(self, moment: float) -> None:
         while self._entries and next(iter(self._entries.values())).used_at <= moment:
             self._remove(next(iter(self._entries)))

@@ -22,6 +22,7 @@ _MAX_BACK_OFF_STEPS = 6  # nearly three days
 
 class Fact(StrEnum):
     COUNTS_TOOLS = auto()  # native tools show in the endpoint's token counts
+    IS_OLLAMA = auto()  # so its model may have a system prompt of its own
     UNHEALED = auto()  # no emulated call made the round trip
     READS_CHARS = auto()  # a prompt of so many characters was read whole
     CUTS_CHARS = auto()  # and one of so many was cut

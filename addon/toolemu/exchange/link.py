@@ -97,6 +97,8 @@ class Link:
 
     def abandon_attempt(self) -> None:
         """The last attempt has no part in the client's reply, so a replay must not be given it."""
+        if not self.head_sent:
+            self._encoder, self._heartbeat_at = None, _NEVER
         if self.recording:
             for attempt in reversed(self.recording.attempts):
                 if attempt.role == "attempt":

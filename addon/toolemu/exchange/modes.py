@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from toolemu.core.errors import ApiError
 from toolemu.core.request import Ask, Choice
-from toolemu.exchange.conversation import Conversation
 from toolemu.exchange.limits import ask_of
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.modelfile import with_own_system
 from toolemu.exchange.relay import Relay, Trust
+from toolemu.exchange.room import converse_within_window
 from toolemu.exchange.route import Route
 from toolemu.exchange.stop_strings import take_over_stop_strings
 from toolemu.exchange.stored_responses import refuse_upstream_state
@@ -28,8 +28,7 @@ def serve_as(link: Link, route: Route) -> Step[None]:
     if mode == "emulate" and ask.can_call:
         route, ask = take_over_stop_strings(route, ask)
     route, ask = yield from with_own_system(link, route, ask)
-    conversation = Conversation(link, route, ask)
-    yield from conversation.converse()
+    conversation = yield from converse_within_window(link, route, ask)
     return conversation.deliver()
 
 

@@ -4,7 +4,6 @@ Three things are evidence: the client's request fails with its tools and succeed
 a call that it had to have, or has one as text; or a probe fails after a reply gave cause for one.
 """
 
-from toolemu.exchange.conversation import Conversation
 from toolemu.exchange.knowledge import Fact
 from toolemu.exchange.learning import learn, lesson_of
 from toolemu.exchange.link import Link, Step
@@ -12,6 +11,7 @@ from toolemu.exchange.modes import ask_for, note_mode, serve_as
 from toolemu.exchange.probe import probe
 from toolemu.exchange.rejections import RejectedError
 from toolemu.exchange.relay import Relay, Trust
+from toolemu.exchange.room import converse_within_window
 from toolemu.exchange.route import Route, is_native_vendor
 from toolemu.exchange.watch import Lapse, weigh
 
@@ -32,8 +32,7 @@ def _served_with_a_call(link: Link, route: Route) -> Step[bool]:
     """Otherwise the client has been sent nothing."""
     note_mode(link, route)
     if route.translated:
-        conversation = Conversation(link, route, ask_for(link, route), holds_all=True)
-        yield from conversation.converse()
+        conversation = yield from converse_within_window(link, route, ask_for(link, route), holds_all=True)
         if conversation.has_call:
             conversation.deliver()
     else:
@@ -65,8 +64,9 @@ def _serve_watched(link: Link, route: Route) -> Step[Route | None]:
     trusts_counts = lesson_of(link, route, Fact.COUNTS_TOOLS) is not None
     if route.translated:
         ask = ask_for(link, route)
-        conversation = Conversation(link, route, ask, holds_all=ask.choice.mode == "required")
-        yield from conversation.converse()
+        conversation = yield from converse_within_window(
+            link, route, ask, holds_all=ask.choice.mode == "required"
+        )
         lapse = (
             None if conversation.has_call else weigh(route, conversation.reply, trusts_counts=trusts_counts)
         )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from toolemu.apis import CHAT
 from toolemu.apis.base import Api
-from toolemu.apis.chat.as_upstream import chat_options, with_native_tools
+from toolemu.apis.chat.as_upstream import chat_options, with_native_tools, with_turn_after_results
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Prose, Turn
 from toolemu.exchange.route import Route
@@ -34,14 +34,11 @@ def _extended(body: Json, api: Api, turns: list[Turn]) -> Json:
 class Outgoing:
     def __init__(self, route: Route, ask: Ask) -> None:
         self.turns: list[Turn] = []  # of the last emulated body
+        self.prompt_chars = 0  # in those turns
         self._ask, self._options = ask, route.body
         if route.translated and (translation := route.client.translation):
             self._ask = replace(ask, turns=translation.turns(route.body, ask))
             self._options = chat_options(translation.options(route.body), ask)
-
-    @property
-    def prompt_chars(self) -> int:
-        return sum(len(part.text) for turn in self.turns for part in turn.parts if isinstance(part, Prose))
 
     def body(self, route: Route, follow_up: list[Turn]) -> Json:
         if route.profile.mode == "emulate":
@@ -52,7 +49,8 @@ class Outgoing:
         # Some vendors demand a call's reasoning back, and others refuse it.
         ask = self._without_reasoning() if "reasoning_content" in route.profile.omit else self._ask
         ask = replace(ask, turns=[*ask.turns, *follow_up])
-        return with_native_tools(self._options, ask, sign_calls=route.profile.sign_calls)
+        body = with_native_tools(self._options, ask, sign_calls=route.profile.sign_calls)
+        return body if route.profile.user_after_tool else with_turn_after_results(body)
 
     def with_turns(self, route: Route, turns: list[Turn]) -> Json:
         api, ask = route.upstream, self._ask
@@ -71,6 +69,8 @@ class Outgoing:
         if not route.has_one_choice:  # such a reply cannot be asked for again
             profile = profile.model_copy(update={"tool_budget": 0})
         self.turns = compose(ask, profile, follow_up)
+        parts = [part for turn in self.turns for part in turn.parts]
+        self.prompt_chars = sum(len(part.text) for part in parts if isinstance(part, Prose))
         return self.with_turns(route, self.turns)
 
     def _without_reasoning(self) -> Ask:

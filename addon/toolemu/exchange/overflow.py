@@ -19,11 +19,11 @@ _STATUSES = (400, 413, 422, 500, 502)
 
 def raise_if_overflow(link: Link, route: Route, failure: ApiError | RejectedError) -> None:
     """It returns if the failure is something else, or the client can use it as it is."""
-    error = failure.error if isinstance(failure, RejectedError) else failure
+    if not is_overflow(failure):
+        return
+    error = _error_of(failure)
     needs_event = route.client.overflows_in_stream and route.client.streams(route.body)
     if error.code != CONTEXT_OVERFLOW:
-        if not _is_reported_overflow(error):
-            return
         has_the_code = error.original is not None and error.reported_as.get("code") == CONTEXT_OVERFLOW
         if has_the_code and not needs_event:
             return
@@ -36,6 +36,12 @@ def raise_if_overflow(link: Link, route: Route, failure: ApiError | RejectedErro
     raise error
 
 
-def _is_reported_overflow(error: ApiError) -> bool:
+def is_overflow(failure: ApiError | RejectedError) -> bool:
+    error = _error_of(failure)
     said = f"{error.reported_as.get('code')} {error.message}"
-    return error.code == "upstream_error" and error.status in _STATUSES and says_overflow(said)
+    is_reported = error.code == "upstream_error" and error.status in _STATUSES and says_overflow(said)
+    return is_reported or error.code == CONTEXT_OVERFLOW
+
+
+def _error_of(failure: ApiError | RejectedError) -> ApiError:
+    return failure.error if isinstance(failure, RejectedError) else failure

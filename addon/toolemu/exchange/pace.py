@@ -12,11 +12,6 @@ _MAX_TOLD_SECONDS = 65.0  # and when it does: a limit for each minute
 _MAX_UNPROVEN_SECONDS = 3.0  # for a probe at a gateway that has accepted nothing of ours yet
 
 
-def gives_up_at_limit(user_agent: str) -> bool:
-    """Codex ends its run at the first 429, where the SDKs and the other agents wait and try again."""
-    return user_agent.lower().startswith("codex")
-
-
 def seconds_in(retry_after: str) -> float | None:
     return float(retry_after) if re.fullmatch(r"\s*\d{1,9}(?:\.\d+)?\s*", retry_after) else None
 

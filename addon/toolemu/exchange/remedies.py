@@ -65,6 +65,7 @@ def remedy_for(rejected: RejectedError, route: Route) -> Remedy | None:
         _images(rejected, sent, route.upstream),
         _extra(rejected, sent, route),
         _signature(rejected, route),
+        _order_of_roles(rejected, route),
         _system_role(rejected, route),
         _json_format(rejected, sent, route),
     )
@@ -142,6 +143,11 @@ def _signature(rejected: RejectedError, route: Route) -> Remedy | None:
     """Gemini 3 says "Function call is missing a thought_signature"."""
     is_missing = route.translated and "thought_signature" in rejected.text
     return Remedy("sign_calls", True) if is_missing else None
+
+
+def _order_of_roles(rejected: RejectedError, route: Route) -> Remedy | None:
+    is_refused = route.translated and "role 'user' after role 'tool'" in rejected.error.message
+    return Remedy("user_after_tool", False) if is_refused else None
 
 
 def _system_role(rejected: RejectedError, route: Route) -> Remedy | None:

@@ -25,18 +25,24 @@ _PREVIOUS = "previous_response_id"
 def keep_reply(link: Link, route: Route, encoder: Encoder) -> None:
     if not isinstance(encoder, ResponsesEncoder) or not is_stored(route.body):
         return
-    store, output = _Scope(link, route), encoder.response["output"]
+    store, output = Scope(link, route.client_key.scope), encoder.response["output"]
     for item in output:
         if isinstance(item.get("id"), str):
             store.keep(item["id"], [item])
+    store.keep(as_given(encoder.response["id"]), [encoder.response])
     # First comes the upstream's id for the start of the history, if the upstream holds that.
     store.keep(encoder.response["id"], [route.body.get(_PREVIOUS), *items_of(route.body), *output])
+
+
+def as_given(response_id: str) -> str:
+    """The store's id for the response itself. Under its own id is its history."""
+    return f"resp_object:{response_id}"
 
 
 def with_history(link: Link, route: Route) -> Route:
     if route.client is not RESPONSES or not route.incoming.may_hold_ours:
         return route
-    store, body = _Scope(link, route), dict(route.body)
+    store, body = Scope(link, route.client_key.scope), dict(route.body)
     earlier: list[Any] = []
     if is_our_id(body.get(_PREVIOUS)):
         response_id = body.pop(_PREVIOUS)
@@ -56,7 +62,7 @@ def with_history(link: Link, route: Route) -> Route:
     return route
 
 
-def _resolved(item: Any, store: "_Scope") -> Any:
+def _resolved(item: Any, store: "Scope") -> Any:
     if not is_reference(item):
         return item
     item_id = str(item["id"])
@@ -95,17 +101,20 @@ def refuse_upstream_state(route: Route) -> None:
         raise ApiError(400, "unsupported_parameter", f"'conversation': {advice}", param="conversation")
 
 
-class _Scope:
+class Scope:
     """The part of the store that belongs to one request's URL and credentials."""
 
-    def __init__(self, link: Link, route: Route) -> None:
+    def __init__(self, link: Link, scope: str) -> None:
         self._store, self._settings, self._now = link.knowledge.items, link.settings, link.now
-        self._scope = route.client_key.scope
+        self._scope = scope
         self._recalled_bytes = 0
         self._store.forget_unused_since(link.now - link.settings.store_ttl)
 
     def keep(self, list_id: str, items: list[Json | None]) -> None:
         self._store.keep(self._scope, list_id, items, self._now, self._settings.store_max_bytes)
+
+    def forget(self, list_id: str) -> None:
+        self._store.forget(self._scope, list_id)
 
     def recall(self, list_id: str) -> list[Any] | None:
         contents = self._store.recall(self._scope, list_id, self._now)

@@ -7,6 +7,7 @@ from toolemu.exchange.route import Route
 
 class UsageTotals:
     def __init__(self, route: Route, outcome: Outcome) -> None:
+        self.least_prompt_tokens = 0  # that the client is told of, so that it compacts its history
         self._route = route
         self._outcome = outcome
         self._attempts: list[Json] = []
@@ -33,14 +34,16 @@ class UsageTotals:
         api, translation = self._route.upstream, self._route.client.translation
         usage = dict(next(filter(None, self._attempts), {}))
         prompt, completion = self._totals()
-        was_reasked = len(self._attempts) > 1 and bool(usage)
-        if was_reasked:
+        differs_from_bill = bool(self.least_prompt_tokens or (len(self._attempts) > 1 and usage))
+        if self.least_prompt_tokens:
+            usage[api.prompt_tokens[0]] = max(self.least_prompt_tokens, prompt)
+        if differs_from_bill:
             usage[api.completion_tokens] = completion
             if "total_tokens" in usage:
                 usage["total_tokens"] = api.tokens(usage)[0] + completion
         if self._route.translated and translation:
             usage = translation.usage(usage)
-        if was_reasked:
+        if differs_from_bill:
             usage["toolemu"] = {
                 "attempts": len(self._attempts),
                 "prompt_tokens": prompt,

@@ -3,6 +3,7 @@
 import secrets
 
 IMAGE_LEFT_OUT = "[An image was here. It is left out, because this model reads only text.]"
+RESULTS_SEEN = "(I have the results.)"
 SAY_OK = "Say OK."
 CANARY_REQUEST = "Call the one available tool now."
 # Some models that would think for minutes obey this. Beside an emulated request, they take it for the tool.

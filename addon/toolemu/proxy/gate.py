@@ -76,7 +76,7 @@ class Gate:
             not self.settings.is_off
             and concerns(request.path)
             and self._access.covers(flow)
-            and (request.method == "GET" or sniff.may_be_model_body(request, body, self.max_request_bytes))
+            and (not body or sniff.may_be_model_body(request, body, self.max_request_bytes))
         )
 
     def refusal(self, flow: http.HTTPFlow, error: ApiError) -> Reply:

@@ -10,6 +10,7 @@ from toolemu.core.events import Call, Decoded, End, Envelope, Passthrough, Pendi
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Part, PastCall, PastResult, Prose, Turn
 from toolemu.prompt.history import alternating, in_call_order, native_result_text, render_result
+from toolemu.prompt.notes import RESULTS_SEEN
 from toolemu.prompt.styles import JSON
 
 NO_SIGNATURE = "skip_thought_signature_validator"  # Gemini takes this for a call whose own is not known
@@ -47,6 +48,16 @@ def with_native_tools(options: Json, ask: Ask, *, sign_calls: bool = False) -> J
     if not ask.parallel:
         body["parallel_tool_calls"] = False
     return body
+
+
+def with_turn_after_results(body: Json) -> Json:
+    """For Mistral's format, in which only the assistant may speak after a tool."""
+    messages: list[Json] = []
+    for message in body["messages"]:
+        if message["role"] == "user" and messages and messages[-1]["role"] == "tool":
+            messages.append({"role": "assistant", "content": RESULTS_SEEN})
+        messages.append(message)
+    return {**body, "messages": messages}
 
 
 def messages_of(turn: Turn, *, sign_calls: bool = False) -> list[Json]:
