@@ -50,7 +50,10 @@ def model_in(body: bytes) -> str | None:
 
 
 def without(fields: Json, *keys: str) -> Json:
-    return {key: value for key, value in fields.items() if key not in keys}
+    rest = dict(fields)
+    for key in keys:
+        rest.pop(key, None)
+    return rest
 
 
 def only(fields: Json, *keys: str) -> Json:

@@ -62,7 +62,7 @@ type Part = Prose | PastCall | PastResult | Json
 
 
 def is_blank(part: Part) -> bool:
-    return isinstance(part, Prose) and not part.text.strip()
+    return isinstance(part, Prose) and (not part.text or part.text.isspace())
 
 
 def merged_fields(parts: Iterable[Prose | PastCall]) -> Json:

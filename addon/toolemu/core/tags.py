@@ -4,6 +4,8 @@ A tag is a name, such as `function_call`, which is written in angle brackets. Fo
 anything in those, it is a name in square ones, such as `[action_call]`.
 """
 
+from functools import lru_cache
+
 DEFAULT_TAG = "function_call"
 TAG_PATTERN = r"^(?:[A-Za-z][A-Za-z0-9_-]{0,39}|\[[A-Za-z][A-Za-z0-9_-]{0,39}\])$"
 
@@ -25,10 +27,12 @@ def opening(tag: str, attributes: str = "") -> str:
     return f"[{name_of(tag)}{attributes}]" if is_square(tag) else f"<{tag}{attributes}>"
 
 
+@lru_cache  # each past call and result needs it
 def closing(tag: str) -> str:
     return opening(renamed(tag, f"/{name_of(tag)}"))
 
 
+@lru_cache
 def result_tag(call_tag: str) -> str:
     return renamed(call_tag, name_of(call_tag).removesuffix("_call") + "_result")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import groupby
 
 from toolemu.core import jsonio, tags
@@ -52,16 +53,25 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
 
 def _with_reminders(turns: list[Turn], tools: list[Tool], style: Style) -> Iterator[Turn]:
     """A reminder depends only on what precedes it, so later prompts repeat it and the prefix cache hits."""
+    reminder = cache(partial(style.reminder, tools))
     length = 0
     for is_assistant, group in groupby(turns, lambda turn: turn.role == "assistant"):
         run = list(group)
-        yield from run
         parts = [part for turn in run for part in turn.parts]
-        length += sum(map(_length, parts))
+        if length <= _LONG_PROMPT_CHARS:
+            length += sum(map(_length, parts))
         if not is_assistant and any(turn.role == "user" for turn in run):
             has_results = any(isinstance(part, PastResult) for part in parts)
-            text = style.reminder(tools, follows_request=not has_results, is_far=length > _LONG_PROMPT_CHARS)
-            yield Turn("user", [Prose(text)], _name_of(run[-1]))
+            text = reminder(follows_request=not has_results, is_far=length > _LONG_PROMPT_CHARS)
+            run[-1:] = _followed_by(run[-1], Prose(text))
+        yield from run
+
+
+def _followed_by(turn: Turn, words: Prose) -> list[Turn]:
+    """The words are the user's. Where they can join the turn itself, no merge is needed later."""
+    if turn.role == "user" and not turn.is_empty:
+        return [Turn("user", [*turn.parts, words], turn.fields)]
+    return [turn, Turn("user", [words], _name_of(turn))]
 
 
 def _length(part: Part) -> int:

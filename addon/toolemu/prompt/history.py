@@ -53,7 +53,8 @@ def in_call_order(turns: Iterable[Turn], style: Style) -> Iterator[Turn]:
     The model is shown no ids, so the order is all that ties a result to its call.
     """
     for each in rounds(turns):
-        ids = _distinct_ids(each.calls)
+        calls = each.calls
+        ids = _distinct_ids(calls)
         answers: dict[int, Turn] = {}  # by the call's number
         rest: list[Turn] = []
         for turn in each.following:
@@ -62,14 +63,16 @@ def in_call_order(turns: Iterable[Turn], style: Style) -> Iterator[Turn]:
                 if not isinstance(part, PastResult) or part.call is None:
                     others.append(part)
                 elif (number := part.call.number) in ids and number not in answers:
-                    answers[number] = Turn("user", [replace(part, call_id=ids[number])], turn.fields)
+                    answer = part if part.call_id == ids[number] else replace(part, call_id=ids[number])
+                    answers[number] = Turn("user", [answer], turn.fields)
                 else:  # to move it back to its call would change a prefix, and hide that it came late
                     note = _LATE_RESULT.format(call=call_object(part.call))
                     others += [Prose(f"{note}\n{render_result(part, style)}", part.fields), *part.media]
             if others or not turn.parts:
                 rest.append(Turn(turn.role, others, turn.fields))
-        yield from _with_ids(each.spoken, ids)
-        for call in each.calls:
+        keeps_its_ids = all(call.id == ids[call.number] for call in calls)
+        yield from each.spoken if keeps_its_ids else _with_ids(each.spoken, ids)
+        for call in calls:
             yield answers.get(call.number) or Turn(
                 "user", [PastResult(ids[call.number], call.name, NO_RESULT)]
             )
