@@ -61,7 +61,7 @@ def _script(request: Received) -> Answer:
 async def _ask(http: httpx2.AsyncClient, url: str, number: int, kind: str, work: Workload) -> str:
     body = json.dumps({**work.request(), "user": f"ticket-{number}-{kind}"})
     with suppress(httpx2.TransportError, ApiError):
-        async with http.stream("POST", f"{url}/v1{APIS[work.api].suffix}", content=body) as response:
+        async with http.stream("POST", url + work.target, content=body) as response:
             if kind == "aborted":
                 return "aborted"
             reply = meaning(work.api, await response.aread())

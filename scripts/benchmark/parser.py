@@ -11,7 +11,7 @@ from scripts.benchmark.workloads import TOOL, fill, instructed, markdown, prose,
 from toolemu.parse import Parser, Tool
 
 _TOOLS = [Tool(TOOL, "", {"properties": {"content": {"type": "string"}}})]
-_INPUTS: dict[str, Callable[[int], str]] = {
+INPUTS: dict[str, Callable[[int], str]] = {
     "prose": prose,
     "markdown": markdown,
     "one call": lambda size: instructed({"content": source(size)}),
@@ -39,7 +39,7 @@ def parser(rounds: int) -> None:
     """Measure the parser on 100 KB and on 1 MB."""
     print("Milliseconds of CPU, as the least of the rounds: fed 4 characters at a time, then whole.")
     row("", "100 KB", "1 MB", "ratio", "whole 100 KB", "whole 1 MB", "ratio")
-    for name, make in _INPUTS.items():
+    for name, make in INPUTS.items():
         cells, texts = [], [make(100_000), make(1_000_000)]
         for chunk in (4, 1 << 30):
             timings = [[_milliseconds(text, chunk) for text in texts] for _ in range(rounds)]

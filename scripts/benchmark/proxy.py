@@ -22,7 +22,6 @@ from tests.support.programs import free_port
 from tests.support.replies import native_chat, text_answer
 from tests.support.tls import server_context
 from tests.support.upstream import canary_name, drops_tools, is_canary
-from toolemu.apis import APIS
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway
 from toolemu.proxy.launch import running_proxy
 
@@ -31,9 +30,8 @@ class Script:
     def __init__(self, work: Workload) -> None:
         self.heard = threading.Event()
         self._work = work
-        path = APIS["chat" if work.translated else work.api].suffix
-        request = {"model": "scripted", "messages": [], "stream": work.stream}
-        asked = Received("POST", path, {}, json.dumps(request).encode(), 0, bool)
+        upstream = replace(work, api="chat" if work.translated else work.api, rounds=0)
+        asked = Received("POST", upstream.target, {}, json.dumps(upstream.request()).encode(), 0, bool)
         self._answer: Answer = replace(text_answer(asked, work.reply), in_one_write=not work.paced)
 
     def __call__(self, request: Received) -> Answer:
@@ -80,15 +78,16 @@ def _start(
     ours = ["--set", "toolemu_upstream_api=chat"] * work.translated
     ours += ["--set", f"toolemu_capture={folder}/capture", "--set", "toolemu_capture_all"] * work.capture
     toolemu = stack.enter_context(running_proxy(*shared, *ours))
-    port = free_port()
-    command = [MITMDUMP, "-q", "-s", str(Path(__file__).with_name("bare.py")), "--listen-host", "127.0.0.1"]
-    bare = stack.enter_context(serving([*command, "-p", str(port), *shared], port, folder / "log"))
     relayed = "chat" if work.translated else ""
     contenders = {
         "direct": Contender(gateway, relays_as=relayed),
-        "bare": Contender(f"{origin}:{port}", bare.pid, relays_as=relayed),
         "toolemu": Contender(f"{origin}:{toolemu.port}", toolemu.process.pid, emulates=not work.native),
     }
+    for baseline in ("bare", "joined"):
+        port, addon = free_port(), Path(__file__).with_name(f"{baseline}.py")
+        command = [MITMDUMP, "-q", "-s", str(addon), "--listen-host", "127.0.0.1", "-p", str(port), *shared]
+        process = stack.enter_context(serving(command, port, folder / "log"))
+        contenders[baseline] = Contender(f"{origin}:{port}", process.pid, relays_as=relayed)
     if litellm:
         port = free_port()
         model = {"model": "openai/scripted", "api_base": f"{gateway}/v1", "api_key": "dummy"}
@@ -103,7 +102,7 @@ def _start(
 
 
 def _round(work: Workload, script: Script, contender: Contender, http: httpx2.Client, seconds: float) -> None:
-    body, url = json.dumps(work.request()).encode(), f"{contender.url}/v1{APIS[work.api].suffix}"
+    body, url = json.dumps(work.request()).encode(), contender.url + work.target
     replies: list[bytes] = []
     latencies = []
 
@@ -158,15 +157,8 @@ def proxy(globs: tuple[str, ...], rounds: int, seconds: float, litellm: str) -> 
     if not names:
         raise click.UsageError(f"The workloads are: {', '.join(known)}")
     print("Milliseconds a request, as the median of interleaved rounds. Latency is what a proxy adds.")
-    row(
-        "",
-        "bare CPU",
-        "toolemu CPU",
-        "ratio",
-        "bare latency",
-        "toolemu lat.",
-        *["LiteLLM CPU"] * bool(litellm),
-    )
+    columns = ["bare CPU", "joined CPU", "toolemu CPU", "to bare", "bare latency", "toolemu lat."]
+    row("", *columns, *["LiteLLM CPU"] * bool(litellm))
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             results = _measure(known[name], Path(folder), rounds, seconds, litellm)
@@ -174,4 +166,4 @@ def proxy(globs: tuple[str, ...], rounds: int, seconds: float, litellm: str) -> 
             wall = {who: statistics.median(result.latency_ms) for who, result in results.items()}
             added = (wall[who] - wall["direct"] for who in ("bare", "toolemu"))
             peer = [cpu["litellm"]] if litellm else []
-            row(name, cpu["bare"], cpu["toolemu"], cpu["toolemu"] / cpu["bare"], *added, *peer)
+            row(name, cpu["bare"], cpu["joined"], cpu["toolemu"], cpu["toolemu"] / cpu["bare"], *added, *peer)

@@ -50,4 +50,4 @@ def meaning(api_name: str, body: bytes) -> tuple[str, list[tuple[str, Json]]]:
 
 def row(*cells: object) -> None:
     first, *rest = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"{first:<26}", *(f"{cell:>12}" for cell in rest), flush=True)
+    print(f"{first:<34}", *(f"{cell:>12}" for cell in rest), flush=True)

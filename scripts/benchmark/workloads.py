@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.support.replies import block
+from tests.support.requests import request_in
 from toolemu.core.jsonio import Json
 
 TOOL = "write_file"
@@ -65,14 +66,25 @@ class Workload:
     def reply(self) -> str:
         return self.text + (self.dialect(self.arguments) if self.file_size else "")
 
+    @property
+    def target(self) -> str:
+        return str(request_in(self.api, self.stream)[0])
+
     def request(self) -> Json:
         field = {"type": "string", "description": prose(60)}
         schema = {"type": "object", "properties": {"path": field, "content": field}, "required": ["path"]}
         names = [TOOL, *(f"tool_{n}" for n in range(1, self.tools))]
         specs = [{"name": name, "description": prose(200), "parameters": schema} for name in names]
-        turns = [{"role": "system", "content": prose(80)}, {"role": "user", "content": prose(80)}]
+        turns: list[Json] = []
         for n in range(self.rounds):
             turns += _ROUNDS[self.api](f"call_{n}", names[n % self.tools], {"path": f"src/m{n}.py"})
+        if self.api == "gemini":
+            return {
+                "systemInstruction": {"parts": [{"text": prose(80)}]},
+                "contents": [{"role": "user", "parts": [{"text": prose(80)}]}, *turns],
+                "tools": [{"functionDeclarations": specs}],
+            }
+        turns = [{"role": "system", "content": prose(80)}, {"role": "user", "content": prose(80)}, *turns]
         tools = [_TOOLS[self.api](spec) for spec in specs]
         history = "input" if self.api == "responses" else "messages"
         return {"model": "scripted", history: turns, "tools": tools, "stream": self.stream}
@@ -105,11 +117,21 @@ def _messages_round(call_id: str, name: str, arguments: Json) -> list[Json]:
     ]
 
 
+def _gemini_round(call_id: str, name: str, arguments: Json) -> list[Json]:
+    call = {"id": call_id, "name": name, "args": arguments}
+    result = {"id": call_id, "name": name, "response": {"output": source(4400)}}
+    return [
+        {"role": "model", "parts": [{"text": prose(100)}, {"functionCall": call}]},
+        {"role": "user", "parts": [{"functionResponse": result}]},
+    ]
+
+
 _ROUNDS: dict[str, Callable[[str, str, Json], list[Json]]] = {
     "chat": lambda call_id, name, arguments: _chat_round(call_id, name, json.dumps(arguments)),
     "ollama": _chat_round,
     "responses": _responses_round,
     "messages": _messages_round,
+    "gemini": _gemini_round,
 }
 _TOOLS: dict[str, Callable[[Json], Json]] = {
     **dict.fromkeys(("chat", "ollama"), lambda spec: {"type": "function", "function": spec}),
@@ -129,7 +151,7 @@ HEADLINE = {
     "burst": Workload(prose(8000)),
     "paced": Workload(prose(8000), paced=True),
     "write-100KB": Workload(file_size=100_000),
-    "write-1MB": Workload(file_size=1_000_000),
+    "history-2MB": Workload(**{**AGENT, "rounds": 400}),
 }
 _INTERFACES: dict[str, Json] = {
     "responses": {"api": "responses"},
@@ -137,6 +159,9 @@ _INTERFACES: dict[str, Json] = {
     "messages": {"api": "messages"},
     "messages-via-chat": {"api": "messages", "translated": True},
     "ollama": {"api": "ollama"},
+    "ollama-via-chat": {"api": "ollama", "translated": True},
+    "gemini": {"api": "gemini"},
+    "gemini-via-chat": {"api": "gemini", "translated": True},
     "tls": {"transport": "TLS"},
     "http2": {"transport": "HTTP/2"},
     "native": {"native": True, "dialect": json.dumps},  # a call in the text would end the native verdict
@@ -149,7 +174,7 @@ OTHERS = {
         for interface, how in _INTERFACES.items()
         for size, what in _SIZES.items()
     },
-    "history-2MB": Workload(**{**AGENT, "rounds": 400}),
+    "write-1MB": Workload(file_size=1_000_000),
     "native-history-2MB": Workload(**{**AGENT, "rounds": 400}, **_INTERFACES["native"]),
     "tools-500": Workload(**{**AGENT, "tools": 500, "rounds": 0}),
     "cjk-burst": Workload(chinese(8000)),
