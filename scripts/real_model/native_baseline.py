@@ -110,6 +110,7 @@ def native_chat(request: Json) -> Reply:
 @click.option("--only", multiple=True)
 @click.option("--sample", type=int)
 @click.option("--skip", type=int)
+@click.option("--pool", type=int)
 @click.option("--seed", type=int)
 @click.option("--resume", type=Path)
 @click.option("--json", "as_json", is_flag=True)

@@ -41,6 +41,7 @@ from toolemu.core.jsonio import Json
 @click.option("--bfcl", type=Path, metavar="DIR", help="Run the BFCL cases in DIR, not the twenty tasks.")
 @click.option("--sample", type=click.IntRange(1), help="BFCL: cases from each category, instead of all.")
 @click.option("--skip", type=click.IntRange(0), help="BFCL: cases of each category to pass over first.")
+@click.option("--pool", type=click.IntRange(1), help="BFCL: offer so many tools, filled up from other cases.")
 @click.option("--seed", type=int, help="BFCL: the order of the cases.  [default: 0]")
 def command(
     url: str,

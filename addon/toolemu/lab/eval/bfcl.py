@@ -13,6 +13,7 @@ from typing import Any
 from toolemu.core.jsonio import Json
 from toolemu.lab.eval import bfcl_multi_turn
 from toolemu.lab.eval.bfcl_files import NotBfcl, as_tool, read_answers, read_lines
+from toolemu.lab.eval.bfcl_pool import pooled
 from toolemu.lab.eval.checks import Task, any_call, calls
 from toolemu.lab.eval.dialogue import Playable
 
@@ -38,9 +39,10 @@ def load(
     sample: int | None = None,
     skip: int = 0,
     seed: int = 0,
+    pool: int = 0,
 ) -> list[Playable]:
     """Shuffle each category by the seed, pass over `skip` cases and take `sample`."""
-    tasks = []
+    tasks: list[Playable] = []
     for category in categories:
         path = _find(folder, category)
         try:
@@ -49,7 +51,8 @@ def load(
             raise NotBfcl(f"cannot read {error.filename}: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise NotBfcl(f"{path} or its answers are not in BFCL's format") from None
-        tasks += shuffled[skip:][:sample]
+        chosen = shuffled[skip:][:sample]
+        tasks += pooled(chosen, shuffled, pool) if pool else chosen
     return tasks
 
 
