@@ -31,8 +31,12 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
     unseen = dict(brief)
     if unseen:
         turns = list(on_demand.with_definitions(turns, unseen))
-    leading = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
-    turns.insert(leading, Turn("system", [Prose(_instructions(ask, style, loaded, brief))]))
+    if ask.json:
+        leading = next((i for i, turn in enumerate(turns) if turn.role != "system"), len(turns))
+        turns.insert(leading, Turn("system", [Prose(_json_instruction(ask.json, ask.can_call))]))
+    if ask.can_call:
+        # First, as an agent's own text names its folder and the date, and a prefix cache ends there.
+        turns.insert(0, Turn("system", [Prose(_about_tools(ask, style, loaded, brief))]))
     if not profile.system_role:
         turns = [
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
@@ -84,15 +88,10 @@ def _name_of(turn: Turn) -> Json:
     return jsonio.only(turn.fields, "name")
 
 
-def _instructions(ask: Ask, style: Style, tools: list[Tool], brief: dict[str, Tool]) -> str:
-    sections = []
-    if ask.can_call:
-        whole = [tool for tool in tools if tool.name not in brief]
-        others = on_demand.listed_in_brief(brief.values()) if brief else ""
-        sections.append(style.describe_tools(whole, parallel=ask.parallel, others=others))
-    if ask.json:
-        sections.append(_json_instruction(ask.json, ask.can_call))
-    return "\n\n".join(sections)
+def _about_tools(ask: Ask, style: Style, tools: list[Tool], brief: dict[str, Tool]) -> str:
+    whole = [tool for tool in tools if tool.name not in brief]
+    others = on_demand.listed_in_brief(brief.values()) if brief else ""
+    return style.describe_tools(whole, parallel=ask.parallel, others=others)
 
 
 def _json_instruction(wanted: JsonFormat, can_call: bool) -> str:
