@@ -21,13 +21,14 @@ def test_the_announced_call_is_added_to_the_prose(proxy, upstream, stream, later
     "later",
     [
         ["DONE"],
+        [f"DONE\n\n{OSLO}"],
         ["I'll look it up."],
         [""],
         [error(500, "Oops")],
         [error(401, "Expired")],
         [block("weather")] * 2,
     ],
-    ids=["done", "stalls again", "empty", "500", "401", "faulty"],
+    ids=["done", "done, with a call", "stalls again", "empty", "500", "401", "faulty"],
 )
 def test_the_first_answer_stands_when_no_call_comes(proxy_with, upstream, stream, later):
     upstream.say(ANNOUNCED, *later)

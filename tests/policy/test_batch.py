@@ -51,6 +51,7 @@ def test_a_stand_in_for_a_result_is_never_delivered(stand_in):
     ("request_", "first", "second"),
     [
         ("Copy VERSION to out.", READ, ("write_file", {"path": "out", "content": "1.0.0"})),
+        ("Make out a copy of the text in VERSION.", READ, ("write", {"out": "text of VERSION"})),
         ("Add rc to VERSION.", READ, ("write_file", {"path": "VERSION", "content": "rc"})),
         ("Tag what VERSION says.", READ, ("Bash", {"command": "git tag v2"})),
         ("Cat VERSION into a copy.", ("shell", {"command": "cat VERSION"}), ("saveFile", {"text": "3.1"})),

@@ -53,9 +53,9 @@ class _Earlier:
         subjects.update(value for _, value in arguments if not value.isdigit())
 
     def are_needed_by(self, call: Call, arguments: list[Argument]) -> bool:
-        new = [(key, value) for key, value in arguments if not self._given.holds(value)]
-        if any(is_stand_in(value) for _, value in new):
+        if any(is_stand_in(value) and not self._given.spells_out(value) for _, value in arguments):
             return True
+        new = [(key, value) for key, value in arguments if not self._given.holds(value)]
         has_new_id = any(words_of(key)[-1:] in (["id"], ["ids"]) for key, _ in new)
         if has_new_id and self._draws_on_given and call.name not in self._names:
             return True

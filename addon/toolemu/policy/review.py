@@ -21,7 +21,7 @@ from toolemu.policy.faults import Examiner, Findings, Judged
 from toolemu.policy.given import Given
 from toolemu.policy.loop_guard import repeated_results
 from toolemu.policy.prose import ReplyProse
-from toolemu.policy.stall import has_stalled
+from toolemu.policy.stall import has_stalled, says_done
 from toolemu.profile import Profile
 from toolemu.prompt import corrections
 from toolemu.prompt.freeform import with_freeform
@@ -86,7 +86,8 @@ class Review:
 
     def _final(self) -> Judged:
         last = self._attempts[-1]
-        return self._stalled if self._stalled and not last.has_sound_calls else last
+        takes_a_step = last.has_sound_calls and not says_done(last.draft.prose)
+        return self._stalled if self._stalled and not takes_a_step else last
 
     def judge(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Reask | None:
         is_moot = draft.was_cut or self._prose.says_there_are_none(draft)

@@ -59,6 +59,12 @@ _LACKS_TOOLS = re.compile(
     r"|我(?:目前|现在)?(?:没有[^，。]{0,12}(?:工具|能力)|(?:无法|不能)(?:直接)?(?:访问|读取|执行|运行|调用|查看|打开))",
     re.IGNORECASE,
 )
+_DONE = re.compile(r"\bDONE\b")
+
+
+def says_done(reply: str) -> bool:
+    """The answer that ends a stall. A call beside it is not clearly meant."""
+    return bool(_DONE.search(reply))
 
 
 def has_stalled(reply: str) -> bool:
