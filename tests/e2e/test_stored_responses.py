@@ -65,6 +65,16 @@ def test_the_model_sees_what_the_client_was_given(client, either, stream, follow
     assert either.sent == sent
 
 
+def test_a_repair_re_ask_stays_in_its_chain(proxy_with, either):
+    url = f"{proxy_with(mode='repair').url}{fresh_prefix()}/v1"
+    client = openai.OpenAI(base_url=url, api_key="dummy", max_retries=0, http_client=HTTP)
+    either.say(OSLO, block("weather", town="Faulty"), block("weather", city="Rome"), "Both are cold.")
+    second = respond(client, **by_previous_id(respond(client)))
+    assert [word in json.dumps(either.sent) for word in ("4 degrees", "Faulty")] == [True, True]
+    respond(client, **by_previous_id(second))
+    assert [word in json.dumps(either.sent) for word in ("Oslo", "Rome", "Faulty")] == [True, True, False]
+
+
 def test_a_chain_keeps_every_turn_and_no_instructions(client, either):
     either.say("Answer 1.", "Answer 2.", "Answer 3.")
     first = respond(client, input="Question 1?", instructions="Only once.")

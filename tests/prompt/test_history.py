@@ -39,7 +39,7 @@ def test_one_system_message_first_and_turns_that_alternate():
         say("user", "And?"),
     ]
     system, *turns = sent(history)["messages"]
-    assert (system["role"], system["content"][:12]) == ("system", "One.\n\nTwo.\n\n")
+    assert (system["role"], system["content"][-12:]) == ("system", "\n\nOne.\n\nTwo.")
     assert turns == [
         say("user", "Weather in Oslo?\n\nWell?"),
         say("assistant", '<function_call>{"name": "weather", "arguments": {}}</function_call>'),
@@ -48,6 +48,13 @@ def test_one_system_message_first_and_turns_that_alternate():
             '<function_result name="weather">\ncold\n</function_result>\n\nLate.\n\nAnd?',
         ),
     ]
+
+
+def test_two_runs_share_the_tools_whatever_their_own_system_text():
+    tools_alone = sent([QUESTION])["messages"][0]["content"]
+    for folder in ("one", "two"):
+        system = sent([say("system", f"You work in {folder}."), QUESTION])["messages"][0]
+        assert system["content"].startswith(tools_alone)
 
 
 def test_results_collapse_into_one_turn_with_their_images():

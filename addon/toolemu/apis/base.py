@@ -211,13 +211,11 @@ class Api:
     prompt_tokens: tuple[str, ...]  # the usage fields that add up to the prompt
     completion_tokens: str
     limit_fields: tuple[str, ...]  # the names of the limit on output tokens, the usual one first
-    limit_holder: str = ""  # the field that holds them, if they are not at the top
+    stop_field: str = "stop"
+    options_field: str = ""  # holds the limit and the stop strings, if they are not at the top
     history_field: str = "messages"
-    stop_field: str = "stop"  # beside the limit
     without_ours: Callable[[Json], Json] = dict  # the request less whatever bears OUR_MARK
-    cached_tokens: tuple[
-        tuple[str, ...], ...
-    ] = ()  # paths to counts that a gateway may leave out of the prompt's
+    cached_tokens: tuple[tuple[str, ...], ...] = ()  # paths to counts that the prompt's may leave out
     translation: Translation | None = None
     overflows_in_stream: bool = False  # its agents know a full context only from an event, not from a 400
     json_lines: bool = False
@@ -257,6 +255,14 @@ class Api:
             return base_path
         root = self.root_of(base_path)
         return root if _ENDS_IN_VERSION.search(root) else f"{root}/v1"
+
+    def options_in(self, request: Json) -> Json:
+        """The object that holds the limit and the stop strings."""
+        options = request.get(self.options_field) if self.options_field else request
+        return options if isinstance(options, dict) else {}
+
+    def with_options(self, request: Json, options: Json) -> Json:
+        return {**request, self.options_field: options} if self.options_field else options
 
     def streams(self, request: Json) -> bool:
         stream = request.get("stream")

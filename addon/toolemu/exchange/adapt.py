@@ -24,22 +24,19 @@ def adapted(body: Json, api: Api, profile: Profile) -> Json:
 
 def token_limit(body: Json, api: Api) -> int:
     """The most output tokens that a request asks for. 0 if it does not say."""
-    holder = body.get(api.limit_holder) if api.limit_holder else body
-    limits = [holder.get(name) for name in api.limit_fields] if isinstance(holder, dict) else []
+    limits = map(api.options_in(body).get, api.limit_fields)
     return max((limit for limit in limits if isinstance(limit, int)), default=0)
 
 
 def with_token_limit(body: Json, api: Api, limit: int) -> Json:
     """Under the name that the request has for it, as vendors refuse each other's."""
-    holder = (body.get(api.limit_holder) or {}) if api.limit_holder else body
-    names = [name for name in api.limit_fields if holder.get(name) is not None] or api.limit_fields[:1]
-    holder = {**holder, **dict.fromkeys(names, limit)}
-    if api.limit_holder:
-        return {**body, api.limit_holder: holder}
-    thinking = body.get("thinking")
+    options = api.options_in(body)
+    names = [name for name in api.limit_fields if options.get(name) is not None] or api.limit_fields[:1]
+    options = {**options, **dict.fromkeys(names, limit)}
+    thinking = options.get("thinking")
     if isinstance(thinking, dict) and isinstance(thinking.get("budget_tokens"), int):  # it must stay below
-        holder["thinking"] = {**thinking, "budget_tokens": min(thinking["budget_tokens"], limit // 2)}
-    return holder
+        options["thinking"] = {**thinking, "budget_tokens": min(thinking["budget_tokens"], limit // 2)}
+    return api.with_options(body, options)
 
 
 def has_images(body: Json, api: Api) -> bool:

@@ -1,7 +1,7 @@
 """Keep the system prompt of an Ollama model's Modelfile.
 
 Ollama uses it only for a request that does not begin with a system message, and the tools go in one. So it
-is asked for and put first. It is asked for each time, as `ollama create` may change it at any moment.
+is asked for and added. It is asked for each time, as `ollama create` may change it at any moment.
 """
 
 from contextlib import suppress

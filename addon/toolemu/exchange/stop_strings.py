@@ -13,8 +13,10 @@ _MAX_STRINGS, _MAX_CHARS = 64, 256
 
 def take_over_stop_strings(route: Route, ask: Ask) -> tuple[Route, Ask]:
     api, body = route.client, route.body
-    holder = optional(body.get(api.limit_holder), dict, api.limit_holder) if api.limit_holder else body
-    given = holder.get(api.stop_field)
+    if api.options_field:
+        optional(body.get(api.options_field), dict, api.options_field)
+    options = api.options_in(body)
+    given = options.get(api.stop_field)
     if not given:
         return route, ask
     listed = [given] if isinstance(given, str) else expect(given, list, api.stop_field)
@@ -23,6 +25,5 @@ def take_over_stop_strings(route: Route, ask: Ask) -> tuple[Route, Ask]:
         raise bad_request(
             api.stop_field, f"expected at most {_MAX_STRINGS} strings of {_MAX_CHARS} characters"
         )
-    holder = jsonio.without(holder, api.stop_field)
-    body = {**body, api.limit_holder: holder} if api.limit_holder else holder
+    body = api.with_options(body, jsonio.without(options, api.stop_field))
     return route.rewritten(body), replace(ask, stop=strings)

@@ -94,9 +94,7 @@ class Examiner:
         self._asked_about: list[Sign] = []  # in the attempt before
         self._repeated_before: dict[Identity, int] = {}
         self._questioned: set[Identity] = set()  # for a made-up value
-        self._invented: dict[
-            frozenset[str], str
-        ] = {}  # the names of undeclared tools, by their calls' values
+        self._invented: dict[frozenset[str], str] = {}  # undeclared tools' names, by their calls' values
         self._most_backslashes = 0  # in a row, in the first attempt whose escapes were questioned
         self._prompt: Sequence[Turn] = ()
         self._defined: set[str] = set()  # the tools whose definitions have been found in it

@@ -111,3 +111,26 @@ def test_calls_may_come_over_several_replies(tmp_path, replies, problem):
     script = iter(replies)
     result = attempt(lambda request: next(script), "scripted", task, {})
     assert (result.problem, result.requests) == (problem, len(replies))
+
+
+def test_a_pool_gives_each_case_the_same_tools_with_its_own_among_them(tmp_path):
+    names = [f"f{number}" for number in range(9)]
+    question = [[{"role": "user", "content": "Do it."}]]
+    functions = {name: {"name": name, "description": "", "parameters": {"type": "dict"}} for name in names}
+    files = {
+        tmp_path: [{"id": name, "question": question, "function": [functions[name]]} for name in names],
+        tmp_path / "possible_answer": [{"id": name, "ground_truth": [{name: {}}]} for name in names],
+    }
+    for place, rows in files.items():
+        place.mkdir(exist_ok=True)
+        (place / "BFCL_v4_multiple.json").write_text("\n".join(map(json.dumps, rows)))
+    tasks = bfcl.load(tmp_path, ["multiple"], sample=2, pool=5)
+    first, second = ([tool["function"]["name"] for tool in task.request["tools"]] for task in tasks)
+    assert (first, len(first)) == (second, 5)
+    assert {task.name for task in tasks} < set(first)
+
+
+def test_a_pool_is_refused_where_another_tool_could_be_the_right_one(tmp_path):
+    write_category(tmp_path, "irrelevance")
+    with pytest.raises(bfcl.NotBfcl, match="--pool"):
+        bfcl.load(tmp_path, ["irrelevance"], pool=5)

@@ -22,7 +22,7 @@ OLLAMA = Api(
     prompt_tokens=("prompt_eval_count",),
     completion_tokens="eval_count",
     limit_fields=("num_predict",),
-    limit_holder="options",
+    options_field="options",
     translation=Translation(via_chat.options, via_chat.turns, via_chat.usage),
     root_of=lambda base_path: base_path,
     # Such as for `think`, or a `num_ctx` that does not fit. Ollama's own Chat route would work without them.
