@@ -85,7 +85,7 @@ def test_a_modelfiles_system_prompt_is_kept(proxy, upstream):
     upstream.on_show = json_answer({"system": "You are Mario."})
     upstream.say("Hi.")
     ask(proxy, False, tools=[WEATHER])
-    assert upstream.sent["messages"][0]["content"].startswith("You are Mario.")
+    assert upstream.sent["messages"][0]["content"].endswith("You are Mario.")
     ask(proxy, False, tools=[WEATHER], messages=[{"role": "system", "content": "You are Luigi."}, QUESTION])
     assert b"Mario" not in upstream.requests[-1].body
 

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from tests.support.offline import OfflineProxy
-from tests.support.replies import error, text_answer
+from tests.support.replies import block, error, text_answer
 from tests.support.requests import BODIES, request_in
 from tests.support.simulated import FAULTS, INWARD, OUTWARD, AwkwardGateway, weather_model
 from tests.support.upstream import is_canary
@@ -68,6 +68,12 @@ def test_many_faults_at_once(api, stream):
 def test_a_mangled_tag_does_not_cost_the_system_message(fault):
     proxy, _ = behind(fault)
     assert proxy.post(*request_in("chat", False)).sent[-1]["messages"][0]["role"] == "system"
+
+
+def test_a_call_to_an_invented_tool_does_not_prove_that_the_tools_arrive():
+    proxy, gateway = behind("system dropped")
+    gateway.model = lambda prompt: weather_model(prompt) if "function_name" in prompt else block("list_files")
+    assert calls_in(proxy.post(*request_in("chat", False)), "chat") == RIGHT
 
 
 @pytest.mark.parametrize("lapses", [1, 2])

@@ -48,4 +48,4 @@ def test_a_modelfiles_system_prompt_is_kept_behind_the_chat_route(origin, finger
     proxy = OfflineProxy(signed, origin)
     proxy.shown = {"system": "Be a pirate."}
     result = proxy.post("/v1/chat/completions", REQUEST)
-    assert result.sent[-1]["messages"][0]["content"].startswith("Be a pirate.") == is_kept
+    assert result.sent[-1]["messages"][0]["content"].endswith("Be a pirate.") == is_kept

@@ -105,8 +105,9 @@ def _read(echo: Echo, canary: Canary) -> _Seen:
 
 def _holds_call(text: str, canary: Canary, tag: str) -> bool:
     """In any markers that are read. A bare object would be missed as soon as prose came before it."""
-    events = parse(text, [canary.tool], tag=tag)
-    return any(isinstance(event, Call) and event.dialect != BARE.name for event in events)
+    calls = (event for event in parse(text, [canary.tool], tag=tag) if isinstance(event, Call))
+    # A model that was never shown the tool may still invent a call, in the tag that the request names.
+    return any(canary.word in call.name and call.dialect != BARE.name for call in calls)
 
 
 def _learn(link: Link, start: Route, route: Route, failures: list[_Seen]) -> None:
