@@ -250,9 +250,7 @@ def test_many_streams_at_once_are_not_mixed(proxy, upstream):
     assert results == [[("weather", {"city": f"city {n}"})] for n in range(50)]
 
 
-@pytest.mark.parametrize(
-    "where", ["toolemu.exchange.room.Conversation", "toolemu.policy.draft.Draft.finish"]
-)
+@pytest.mark.parametrize("where", ["toolemu.exchange.room.Conversation", "toolemu.policy.draft.Draft.finish"])
 def test_a_fault_of_ours_is_an_api_error_with_no_content_in_the_log(
     upstream, confdir, tmp_path, stream, where
 ):

@@ -34,3 +34,18 @@ def test_a_long_delta_takes_many_turns_and_what_arrives_meanwhile_keeps_its_orde
     said = fold_body(CHAT, b"".join(each for each in commands if isinstance(each, bytes))).first
     assert (said.text, len(said.calls)) == (PROSE + "".join(later), 1)
     assert turns > 10 or later_chunks == 100
+
+
+def test_going_back_over_a_reply_that_ended_inside_a_string_takes_many_turns():
+    body = json.dumps({**REQUEST, "stream": True}).encode()
+    request = Request("POST", "http://gateway.invalid:80", "/v1/chat/completions", (), body)
+    exchange = open_exchange(request, Settings(mode="emulate", retries=0), Knowledge(), 0, 0)
+    opening, _ = block("weather", city="HERE").split("HERE")
+    deltas = [data(chunk({"content": text})) for text in [opening, *["<b>bold</b>" * 100] * 100]]
+    for received in [Signal.START, Head(200, ()), *deltas, data(chunk(finish="stop")), Signal.UPSTREAM_END]:
+        exchange.handle(received, 0)
+    turns = 0
+    while not exchange.finished:
+        exchange.handle(Signal.TICK, 0)
+        turns += 1
+    assert (turns > 5, exchange.outcome.withheld) == (True, ["malformed"])

@@ -43,7 +43,7 @@ from toolemu.policy.draft import Draft
 from toolemu.policy.review import Reask, Review, Settled
 from toolemu.wire import Head
 
-_CHARS_AT_A_TIME = 4096  # the parser takes some 30 ms for the hardest text of this length
+_CHARS_AT_A_TIME = 2048  # the parser takes some 15 ms for the hardest text of this length
 _LINGER_SECONDS = 0.25  # after the last frame, for the body to end so that its connection can be used again
 
 
@@ -147,7 +147,10 @@ class Conversation:
         link.stop_upstream()
         for index, draft in self._drafts.items():
             self._encoder.branch(index)
-            self._show(draft.finish())
+            for position, events in enumerate(draft.finish()):
+                if position:
+                    yield from link.give_way()
+                self._show(events)
             link.outcome.malformed += len(draft.malformed)
         link.flush()
 

@@ -1,6 +1,6 @@
 """The public face: text goes in by chunks, and events come out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from toolemu.core.events import Call, Doubt, Malformed, Parsed, Reasoning, Retract, Text
@@ -35,15 +35,21 @@ class Parser:
         return self._resume(text)
 
     def finish(self) -> list[Parsed]:
+        return _joined([event for part in self.finish_in_parts() for event in part])
+
+    def finish_in_parts(self) -> Iterator[list[Parsed]]:
+        """`finish`, for a caller that has other work to do in between. No part takes long."""
         self._tape.ended = True
-        return self._resume("")
+        while not self._done:
+            yield self._resume("")
 
     def _resume(self, text: str) -> list[Parsed]:
         if self._done:
             return []
         tape = self._tape
-        tape.extend("".join(self._passed), text)
-        self._passed.clear()
+        if text or self._passed:
+            tape.extend("".join(self._passed), text)
+            self._passed.clear()
         try:
             self._waiting = next(self._reading)
         except StopIteration:

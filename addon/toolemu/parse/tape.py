@@ -22,6 +22,7 @@ QUOTES = frozenset("\"'`")
 DEPTH_CHANGE = {**dict.fromkeys("{[(", 1), **dict.fromkeys("}])", -1)}
 _AFTER_WORD = re.compile(r"[\w,] +\(?\Z")
 _LOOK_BEHIND = 120
+_LOOKS_AT_A_TIME = 2000  # some 10 ms
 
 
 class Tape:
@@ -34,6 +35,7 @@ class Tape:
         self._at = 0
         self._furthest = 0
         self._reread = 0
+        self._looks_since_end = 0
 
     def extend(self, passed: str, text: str) -> None:
         """Add `text`, after `passed`, which the waiting reader had no need to see."""
@@ -139,6 +141,10 @@ class Tape:
 
     def look[T](self, markers: Markers[T]) -> Reading[Found[T] | None]:
         """The marker that begins here, if any."""
+        if self.ended:  # no chunk divides the work any more, and a reader may go back over the whole reply
+            self._looks_since_end += 1
+            if self._looks_since_end % _LOOKS_AT_A_TIME == 0:
+                yield None
         while match := markers.pattern.match(self._window, self._at, partial=True):
             if not match.partial:
                 return markers.found(match, self._base)

@@ -5,6 +5,7 @@ From that call on everything is held, because an agent runs a call even when an 
 because a later attempt may replace it. A draft judges nothing: `faults.examine` does, after `finish`.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from toolemu.core import tags
@@ -124,11 +125,16 @@ class Draft:
     def add_native(self, event: Call | Malformed) -> None:
         self._take([event])
 
-    def finish(self) -> list[Text | Reasoning]:
+    def finish(self) -> Iterator[list[Text | Reasoning]]:
+        """What is left to show. Where the parser needs long, empty lists come first, one for each pause."""
         rest = (self._unescaper.finish() if self._unescaper else "") + self._text_characters.finish()
         ready = self._read(rest) if rest else []
         if self._parser:
-            last = self._parser.finish()
+            last: list[Parsed] = []
+            for position, part in enumerate(self._parser.finish_in_parts()):
+                last += part
+                if position:
+                    yield []
             if self.was_cut and self._ask.can_call:
                 last = with_half_call(last, self._tag)
             ready += self._take(self._stops.feed(last) + self._stops.finish())
@@ -139,7 +145,7 @@ class Draft:
             self._unfence = None
             ready += self._take([Text(rest)])
         self._drop_leaks()
-        return ready
+        yield ready
 
     def _take(self, events: list[Parsed]) -> list[Text | Reasoning]:
         ready: list[Text | Reasoning] = []

@@ -18,6 +18,7 @@ from toolemu.proxy.hosts import Hosts
 from toolemu.proxy.name_check import missing_names
 from toolemu.proxy.observers import Observers
 from toolemu.proxy.pages import PageGuard
+from toolemu.proxy.warm_up import warm_up
 from toolemu.settings import Settings
 
 HEALTH_PATH = "/.toolemu/health"
@@ -52,6 +53,7 @@ class ToolEmu:
         if not self._is_installed:
             self._is_installed = True
             internals.install(self._gate)
+            warm_up()
             ctx.options.subscribe(self._scripts_changed, ["scripts"])
 
     def configure(self, updated: set[str]) -> None:
