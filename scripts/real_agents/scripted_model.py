@@ -12,7 +12,7 @@ from toolemu.core.jsonio import Json
 from toolemu.exchange.round_trip import SPARE_TAGS
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
 from toolemu.prompt.declarations import INTRODUCTION
-from toolemu.prompt.notes import CANARY_REQUEST, NATIVE_CANARY_REQUEST
+from toolemu.prompt.notes import CANARY_REQUEST
 
 _CANARY_TOOL = re.compile(r"check_[a-z]{8}")
 
@@ -66,7 +66,7 @@ class Scenario(ABC):
         prompt = prompt_of(messages)
         self.prompts.append(prompt)
         tag = tag_in(prompt)
-        if CANARY_REQUEST in prompt or NATIVE_CANARY_REQUEST in prompt:
+        if CANARY_REQUEST in prompt:
             tool = _CANARY_TOOL.search(prompt)
             return as_instructed(tag, (tool[0], {})) if tag and tool else "No."
         if not tag:  # a request for a title, say

@@ -5,11 +5,11 @@ import re
 from tests.support.replies import error, text_answer
 from tests.support.simulated import AwkwardGateway
 from toolemu.lab.gateway import Answer, json_answer
-from toolemu.prompt.notes import CANARY_REQUEST, NATIVE_CANARY_REQUEST, SAY_OK
+from toolemu.prompt.notes import CANARY_REQUEST, SAY_OK
 
 
 def is_canary(request):
-    return any(prompt.encode() in request.body for prompt in (CANARY_REQUEST, NATIVE_CANARY_REQUEST, SAY_OK))
+    return any(prompt.encode() in request.body for prompt in (CANARY_REQUEST, SAY_OK))
 
 
 def canary_name(request):

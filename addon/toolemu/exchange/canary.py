@@ -81,7 +81,7 @@ class Canary:
 
     def offer_in_prompt(self, route: Route) -> Step[Echo]:
         def build(route: Route) -> Json:
-            system, request = Prose(notes.NO_THINKING), Prose(notes.uncached(notes.CANARY_REQUEST))
+            system, request = Prose(notes.NO_THINKING), Prose(notes.uncached(notes.EMULATED_CANARY_REQUEST))
             ask = Ask([Turn("system", [system]), Turn("user", [request])], [self.tool], Choice("required"))
             return route.upstream.write(_body(route, "", None, _EMULATED_TOKENS), compose(ask, route.profile))
 

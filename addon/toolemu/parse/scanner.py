@@ -283,7 +283,7 @@ class Scanner:
     def _unmarked(self, char: str) -> Reading[None]:
         tape = self._tape
         start = tape.offset
-        is_object = char == "{" or bool((yield from tape.look(_LIST_OF_OBJECTS)))
+        is_object = char == "{" or (char == "[" and bool((yield from tape.look(_LIST_OF_OBJECTS))))
         if is_object and (yield from self._set_off_example()):
             return
         is_first = self._state is _State.START

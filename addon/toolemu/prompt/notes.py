@@ -5,11 +5,12 @@ import secrets
 IMAGE_LEFT_OUT = "[An image was here. It is left out, because this model reads only text.]"
 RESULTS_SEEN = "(I have the results.)"
 SAY_OK = "Say OK."
-# Asked only to call "the one available tool", a small model invents one.
-CANARY_REQUEST = "Confirm that the connection works, with the one function that you were given."
+CANARY_REQUEST = "Call the one available tool now."
+# Without the words of the tool's description, a small model invents another tool.
+EMULATED_CANARY_REQUEST = f"Confirm that the connection works. {CANARY_REQUEST}"
 # Some models that would think for minutes obey this. Beside an emulated request, they take it for the tool.
 NO_THINKING = "/no_think"
-NATIVE_CANARY_REQUEST = f"Call the one available tool now. If there is none, say no. {NO_THINKING}"
+NATIVE_CANARY_REQUEST = f"{CANARY_REQUEST} If there is none, say no. {NO_THINKING}"
 CANARY_DESCRIPTION = "Confirms that the connection works. It changes nothing."
 CANARY_SYSTEM = "Answer at once."
 PADDING_WORDS = 300
