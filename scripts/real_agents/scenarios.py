@@ -136,7 +136,8 @@ class Crowded(Instructed):
         return super().refusal(request)
 
     def reply_to(self, messages: list[Json]) -> str:
-        if self._has_refused and not tag_in(prompt_of(messages)):
+        offers_tools = f'{{"name": "{self.recipe.read[0]}", "description"' in prompt_of(messages)
+        if self._has_refused and not offers_tools:
             self.prompts.append(prompt_of(messages))
             return _SUMMARY_REPLY
         return super().reply_to(messages)
@@ -153,6 +154,10 @@ class SmallWindow(Instructed):
     """The prompt and the output that is asked for must fit in 16,000 tokens, of four bytes each."""
 
     _TOKENS = 16_000
+
+    @classmethod
+    def suits(cls, recipe: Recipe) -> bool:
+        return recipe.fits_small_window
 
     def refusal(self, request: Received) -> Answer | None:
         if refusal := super().refusal(request):
