@@ -32,9 +32,8 @@ class Received:
 
 @dataclass(slots=True)
 class Answer:
-    body: (
-        bytes | Iterable[bytes]
-    )  # an iterable goes out chunked; ConnectionError from it drops the connection
+    # An iterable goes out chunked, and ConnectionError from it drops the connection.
+    body: bytes | Iterable[bytes]
     status: int = 200
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
     in_one_write: bool = False
