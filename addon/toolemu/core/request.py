@@ -80,6 +80,10 @@ class Turn:
     def is_empty(self) -> bool:
         return all(map(is_blank, self.parts))
 
+    @property
+    def prose(self) -> str:
+        return "\n".join(part.text for part in self.parts if isinstance(part, Prose))
+
 
 @dataclass(frozen=True, slots=True)
 class JsonFormat:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolemu import wire
-from toolemu.core.request import Prose, Turn
+from toolemu.core.request import Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ _BY_FIRST_WORDS = {"You are an agent in the Continue CLI": Habits(stops_at_overf
 
 def habits_of(request: wire.Request, turns: Sequence[Turn] = ()) -> Habits:
     agent = wire.header(request.headers, b"user-agent").lower()
-    first_words = "".join(part.text for turn in turns[:1] for part in turn.parts if isinstance(part, Prose))
+    first_words = turns[0].prose if turns else ""
     return _starting(agent, _BY_USER_AGENT) or _starting(first_words, _BY_FIRST_WORDS) or _USUAL
 
 

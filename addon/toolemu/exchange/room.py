@@ -1,7 +1,7 @@
 """Keep an agent going that would stop at a full context.
 
-Its request goes again with fewer old results, until it fits. The reply then has a prompt count so high that
-the agent compacts its history itself, before its next request.
+Its request goes again with fewer old results, until it fits. If the agent compacts its history at a high
+prompt count, the reply then has such a count.
 """
 
 from dataclasses import replace

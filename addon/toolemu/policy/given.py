@@ -7,7 +7,7 @@ from typing import Any
 
 from toolemu.core import jsonio
 from toolemu.core.events import Call
-from toolemu.core.request import Ask, PastResult, Prose, Turn
+from toolemu.core.request import Ask, PastResult
 
 type Argument = tuple[str, str]  # a string or a number as text, and the nearest key above it
 
@@ -63,7 +63,7 @@ class Given:
     @property
     def request(self) -> str:
         """What the user last said."""
-        said = (_prose_of(turn) for turn in reversed(self._ask.turns) if turn.role == "user")
+        said = (turn.prose for turn in reversed(self._ask.turns) if turn.role == "user")
         return next(filter(None, said), "")
 
     @property
@@ -74,7 +74,7 @@ class Given:
     @cached_property
     def _text(self) -> str:
         turns = self._ask.turns
-        texts = [_prose_of(turn) for turn in turns if turn.role != "assistant"]
+        texts = [turn.prose for turn in turns if turn.role != "assistant"]
         texts += (part.text for turn in turns for part in turn.parts if isinstance(part, PastResult))
         return "\n".join(texts)
 
@@ -98,10 +98,6 @@ class Given:
 def _words_in(text: str) -> set[str]:
     distinct = " ".join(set(text.split()))  # a long history repeats itself, and the pattern is slow
     return set(_WORD.findall(distinct.lower()))
-
-
-def _prose_of(turn: Turn) -> str:
-    return "\n".join(part.text for part in turn.parts if isinstance(part, Prose))
 
 
 def arguments_of(call: Call) -> list[Argument]:
