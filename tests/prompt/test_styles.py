@@ -89,3 +89,42 @@ def test_reminders_leave_each_prompt_a_prefix_of_the_next(style):
 
 def test_the_default_style_adds_nothing_to_a_short_request():
     assert prompt_for(conversation()).endswith("[user]\nIs it cold in Oslo?")
+
+
+def words_added_to(request, tool="read_file", **options):
+    composed = compose(Ask([Turn("user", [Prose(request)])], [Tool(tool)], **options), Profile())
+    return composed[-1].prose.removeprefix(request)
+
+
+@pytest.mark.parametrize(
+    "request_text",
+    [
+        "Fix src/app.py.",
+        "Summarise the README",
+        "He is in my contacts file",
+        "修改main.go的端口",
+        "读取这个文件",
+    ],
+)
+@pytest.mark.parametrize("tool", ["read_file", "Read", "mcp__fs__readTextFile"])
+def test_a_request_about_a_file_is_followed_by_the_way_to_reach_it(request_text, tool):
+    assert "<function_call>" in words_added_to(request_text, tool)
+
+
+@pytest.mark.parametrize(
+    "request_text",
+    [
+        "Write to kim.lee@corp.io",
+        "Open https://corp.io/index.html",
+        "Is example.com up?",
+        "Name a city, e.g. Oslo. Is it over 3.5 degrees?",
+        "What is math.gcd(4, 6)?",
+        "Show my profile",
+    ],
+)
+def test_other_requests_are_left_as_they_are(request_text):
+    assert not words_added_to(request_text)
+
+
+def test_nobody_is_told_to_read_a_file_without_a_tool_for_it():
+    assert not words_added_to("Fix src/app.py.", "read_inbox")

@@ -155,7 +155,7 @@ class Review:
         ask, draft = self._ask, attempt.draft
         may_ask = self._emulating and self._retries > 0 and len(self._attempts) == 1
         is_prose = not (draft.calls or draft.has_other_answer or ask.json or ask.prefilled)
-        if not (may_ask and ask.can_call and is_prose and has_stalled(draft.prose)):
+        if not (may_ask and ask.can_call and is_prose and has_stalled(draft.prose, ask)):
             return None
         self._stalled = attempt
         self._retries -= 1

@@ -1,10 +1,13 @@
-"""Spot a reply that stops short of a call: it announces a step, or says that it has no tools.
+"""Spot a reply that stops short of a call: it announces or explains one, or says that it has no tools.
 
 A false alarm costs one request, but could also talk a model past its user. So a reply that asks anything,
 waits for approval or refuses on grounds of safety is never a stall, whatever else it says.
 """
 
 import re
+from itertools import takewhile
+
+from toolemu.core.request import Ask, PastResult
 
 _NEARBY = 400  # characters at either end of the reply that are looked at
 _SENTENCE_BREAK = re.compile(r"(?<=[.!])\s+|(?<=[。！])|\n")
@@ -59,6 +62,15 @@ _LACKS_TOOLS = re.compile(
     r"|我(?:目前|现在)?(?:没有[^，。]{0,12}(?:工具|能力)|(?:无法|不能)(?:直接)?(?:访问|读取|执行|运行|调用|查看|打开))",
     re.IGNORECASE,
 )
+# "You would call the `get_weather` function." The name is the first group.
+_EXPLAINS_CALL = re.compile(
+    r"(?:\b(?:call|use|invoke)(?: the)?(?: function| tool)?|调用|使用) ?`([\w.-]+)", re.IGNORECASE
+)
+_WANTS_EXPLANATION = re.compile(
+    r"\bhow (?:to|do|does|would|can|should)\b|\b(?:tools?|explain|plan|do not|don't|without)\b"
+    r"|如何|怎[么样]|工具|解释|计划|不要",
+    re.IGNORECASE,
+)
 _DONE = re.compile(r"\bDONE\b")
 
 
@@ -67,11 +79,22 @@ def says_done(reply: str) -> bool:
     return bool(_DONE.search(reply))
 
 
-def has_stalled(reply: str) -> bool:
+def has_stalled(reply: str, ask: Ask) -> bool:
     reply = reply.strip().replace("\u2019", "'")
     last_sentence = _SENTENCE_BREAK.split(reply[-_NEARBY:].rstrip("。！"))[-1]
     announces = _ANNOUNCES.search(last_sentence) and not _LATER.search(last_sentence)
-    is_due_now = announces and not _INVITES_USER.search(reply)
+    is_due_now = (announces or _explains_call(reply, ask)) and not _INVITES_USER.search(reply)
     if not (is_due_now or _LACKS_TOOLS.search(reply[:_NEARBY])):
         return False
     return not (_WAITS_FOR_USER.search(reply) or _REFUSES.search(reply))
+
+
+def _explains_call(reply: str, ask: Ask) -> bool:
+    """Only a first answer counts. After results, a reply may well name the tools that it has used."""
+    named = set(_EXPLAINS_CALL.findall(reply[:_NEARBY]))
+    if not any(tool.name in named for tool in ask.tools):
+        return False
+    since_last_reply = list(takewhile(lambda turn: turn.role != "assistant", reversed(ask.turns)))
+    if any(isinstance(part, PastResult) for turn in since_last_reply for part in turn.parts):
+        return False
+    return not any(_WANTS_EXPLANATION.search(turn.prose) for turn in since_last_reply if turn.role == "user")

@@ -11,9 +11,10 @@ from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Pr
 from toolemu.profile import Profile
 from toolemu.prompt import on_demand
 from toolemu.prompt.declarations import introduction
+from toolemu.prompt.files import can_read_files, mentions_a_file
 from toolemu.prompt.freeform import with_freeform
 from toolemu.prompt.history import alternating, as_text, in_call_order
-from toolemu.prompt.styles import Style, style_of
+from toolemu.prompt.styles import Occasion, Style, style_of
 
 _LONG_PROMPT_CHARS = 8000
 
@@ -21,7 +22,7 @@ _LONG_PROMPT_CHARS = 8000
 def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[Turn]:
     style = with_freeform(style_of(profile), ask.tools)
     if ask.json:  # they would contradict the format that the answer must have
-        style = replace(style, after_request="", after_results="")
+        style = replace(style, reminders={})
     if ask.prefilled:  # nothing may follow the turn that the model is to continue
         turns = [*in_call_order(ask.turns[:-1], style), ask.turns[-1]]
     else:
@@ -65,9 +66,13 @@ def _with_reminders(turns: list[Turn], tools: list[Tool], style: Style) -> Itera
         if length <= _LONG_PROMPT_CHARS:
             length += sum(map(_length, parts))
         if not is_assistant and any(turn.role == "user" for turn in run):
-            has_results = any(isinstance(part, PastResult) for part in parts)
-            text = reminder(follows_request=not has_results, is_far=length > _LONG_PROMPT_CHARS)
-            run[-1:] = _followed_by(run[-1], Prose(text))
+            is_far = length > _LONG_PROMPT_CHARS
+            occasion: Occasion = "request"
+            if any(isinstance(part, PastResult) for part in parts):
+                occasion = "results"
+            elif not is_far and mentions_a_file(run[-1].prose) and can_read_files(tools):
+                occasion = "file_request"
+            run[-1:] = _followed_by(run[-1], Prose(reminder(occasion, is_far=is_far)))
         yield from run
 
 

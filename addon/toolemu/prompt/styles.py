@@ -3,8 +3,9 @@
 The wording is measured, and a small model's score swings on a clause: see docs/styles.md before changing it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from toolemu.core import tags
 from toolemu.core.request import PastCall, Tool
@@ -12,6 +13,8 @@ from toolemu.profile import Profile, StyleName
 from toolemu.prompt.raw_spelling import RawSpelling
 from toolemu.prompt.signature import as_word, signatures
 from toolemu.prompt.spelling import JsonSpelling, Spelling
+
+type Occasion = Literal["request", "file_request", "results"]  # what a user's turn holds
 
 _MAX_NAMES = 20
 _REMINDER = "(The app runs each call that you write in a {opener} block. Functions: {names}.)"
@@ -22,9 +25,7 @@ _ONLY_ONE = "Make at most one call in a reply."
 class Style:
     spelling: Spelling
     instructions: str  # a template of {tools}, the name of the {tag}, and the spelling's {example}
-    # These two end each of the user's turns. They are templates of the tools' {names} and a call's {opener}.
-    after_request: str = ""
-    after_results: str = ""
+    reminders: Mapping[Occasion, str]  # templates of the tools' {names} and a call's {opener}
     tag: str = tags.DEFAULT_TAG
 
     def describe_tools(self, tools: Sequence[Tool], *, parallel: bool = True, others: str = "") -> str:
@@ -34,9 +35,9 @@ class Style:
         text = self.instructions.format(tools=listing, tag=tags.name_of(self.tag), example=example)
         return text if parallel else f"{text}\n{_ONLY_ONE}"
 
-    def reminder(self, tools: Sequence[Tool], *, follows_request: bool, is_far: bool) -> str:
+    def reminder(self, tools: Sequence[Tool], occasion: Occasion, *, is_far: bool) -> str:
         """What ends a user's turn, if anything. `is_far` is whether the prompt has grown long."""
-        template = self.after_request if follows_request else self.after_results
+        template = self.reminders.get(occasion, "")
         if is_far and "{names}" not in template:
             template = f"{template}\n{_REMINDER}".lstrip()
         names = ", ".join(as_word(tool.name) for tool in tools) if len(tools) <= _MAX_NAMES else "see above"
@@ -51,16 +52,19 @@ class Style:
 
 
 _INSTRUCTIONS = """\
-You have direct access to the user's environment through these functions. \
-The app runs each call and sends you its result.
+You can call these functions. The app runs each call and sends you its result.
 {tools}
 
-Call a function in a {tag} block like this, and then stop to wait for its result:
-{example}
-
-You cannot see the user's files or data until you call a function, so your first call usually reads or lists \
-something. Use only the functions above, one step at a time, until the task is done. \
-Answer general questions in plain text."""
+You cannot see the user's files or data until you read them. \
+Use only the functions above, one step at a time, until the task is done.
+Check what each function is for. If none is for this request, make no call, and answer in plain text.
+If one is, call it in a {tag} block, with no other text:
+{example}"""
+# Without this, a small model describes or overwrites a file that it has not read, or invents a tool for it.
+_AFTER_FILE_REQUEST = (
+    "(You have not seen this file. To read it before you use or change it, "
+    "or to write it if it is new, reply with only a {opener} block.)"
+)
 _AFTER_REQUEST = (
     "Reply with a {opener} block and no other text. Functions: {names}. "
     "Read what you have not seen before you use or change it. "
@@ -71,12 +75,14 @@ _AFTER_RESULTS = (
     "If the request is not finished, reply with the next {opener} block. Otherwise give the answer."
 )
 
-JSON = Style(JsonSpelling(), _INSTRUCTIONS)
+JSON = Style(JsonSpelling(), _INSTRUCTIONS, {"file_request": _AFTER_FILE_REQUEST})
 STYLES: dict[StyleName, Style] = {
     "json": JSON,
     "raw": replace(JSON, spelling=RawSpelling()),
     # It gets more calls from a small model, and some of them are wrong. So it is not the default.
-    "insistent": replace(JSON, after_request=_AFTER_REQUEST, after_results=_AFTER_RESULTS),
+    "insistent": replace(
+        JSON, reminders={"request": _AFTER_REQUEST, "file_request": _AFTER_REQUEST, "results": _AFTER_RESULTS}
+    ),
 }
 
 
