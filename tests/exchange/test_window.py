@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.clients import REQUEST
+from tests.support.clients import REQUEST, tool
 from tests.support.offline import OfflineProxy
 from tests.support.replies import block, chunk, sse
 from tests.support.requests import request_in
@@ -50,3 +50,21 @@ def test_a_count_that_leaves_them_out_is_checked_once():
     proxy = counting(lambda tokens, start: {"prompt_tokens": tokens if start[0].isdigit() else 2048})
     results = [proxy.post("/v1/chat/completions", {**REQUEST, "messages": LONG}) for _ in range(2)]
     assert [(result.status, len(result.sent)) for result in results] == [(200, 2), (200, 1)]
+
+
+def test_a_prompt_of_twice_the_length_is_checked_anew():
+    proxy = counting(lambda tokens, start: {"prompt_tokens": tokens if start[0].isdigit() else 2048})
+    results = [proxy.post("/v1/chat/completions", {**REQUEST, "messages": LONG * n}) for n in (1, 3)]
+    assert [len(result.sent) for result in results] == [2, 2]
+
+
+def test_a_check_that_gets_no_count_leaves_the_reply():
+    proxy = counting(lambda _, start: None if start[0].isdigit() else {"prompt_tokens": 2048})
+    assert b"Oslo" in proxy.post("/v1/chat/completions", {**REQUEST, "messages": LONG}).body
+
+
+def test_a_cut_of_long_definitions_lowers_their_budget():
+    proxy = counting(lambda tokens, _: {"prompt_tokens": min(tokens, 3000)})
+    tools = [tool(f"f{n}", text={"description": "Many words. " * 100}) for n in range(40)]
+    statuses = [proxy.post("/v1/chat/completions", {**REQUEST, "tools": tools}).status for _ in range(2)]
+    assert statuses == [400, 200]

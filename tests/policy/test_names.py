@@ -39,3 +39,10 @@ def test_an_invented_tool_is_no_declared_one(name):
 
 def test_a_name_that_fits_two_tools_means_neither():
     assert tool_meant_by("save_file", [Tool("write_file"), Tool("create_file")]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "declared"), [("get_cart", "get_car"), ("get_20251", "get_2025"), ("get", "run")]
+)
+def test_a_short_word_or_a_number_is_never_a_misspelling(name, declared):
+    assert tool_meant_by(name, [Tool(declared)]) is None
