@@ -120,6 +120,7 @@ def test_a_request_about_a_file_is_followed_by_the_way_to_reach_it(request_text,
         "Name a city, e.g. Oslo. Is it over 3.5 degrees?",
         "What is math.gcd(4, 6)?",
         "Show my profile",
+        "What does my app.py do?\n```\nprint(1)\n```",
     ],
 )
 def test_other_requests_are_left_as_they_are(request_text):

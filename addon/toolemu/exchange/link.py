@@ -111,7 +111,11 @@ class Link:
 
     def next_chunk(self) -> Step[bytes | None]:
         """More of the reply's body, or None at its end."""
-        received = self._early.popleft() if self._early else (yield)
+        if self._early:
+            received = self._early.popleft()
+            yield from self.give_way()  # else the whole backlog would be read in one go
+        else:
+            received = yield
         if type(received) is bytes:
             return received
         if received is not Signal.UPSTREAM_END:

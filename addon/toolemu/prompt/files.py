@@ -20,7 +20,8 @@ _READS_FILES = re.compile(r"^(?:read|view|cat)$|(?:read|view|open|get)_?(?:text_
 
 
 def mentions_a_file(request: str) -> bool:
-    return bool(_MENTION.search(request))
+    """Not if it holds a fence, as the user may then have pasted the file."""
+    return "```" not in request and bool(_MENTION.search(request))
 
 
 def can_read_files(tools: Iterable[Tool]) -> bool:
