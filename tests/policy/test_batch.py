@@ -93,7 +93,8 @@ def test_confirming_a_doubted_batch_does_not_free_its_dependent_call():
 
 
 @pytest.mark.parametrize(
-    "value", ["owner@example.com", "/path/to/file.txt", "YOUR_API_KEY", "(123) 456-7890"]
+    "value",
+    ["owner@example.com", "/path/to/file.txt", "path_to_your_file.csv", "YOUR_API_KEY", "(123) 456-7890"],
 )
 def test_a_specimen_value_is_questioned_once(value):
     call = block("use", value=value)

@@ -101,6 +101,7 @@ def words_added_to(request, tool="read_file", **options):
     [
         "Fix src/app.py.",
         "Summarise the README",
+        "Which port? See app.ini.",
         "He is in my contacts file",
         "修改main.go的端口",
         "读取这个文件",
@@ -120,6 +121,8 @@ def test_a_request_about_a_file_is_followed_by_the_way_to_reach_it(request_text,
         "Name a city, e.g. Oslo. Is it over 3.5 degrees?",
         "What is math.gcd(4, 6)?",
         "Show my profile",
+        "What is setup.py for?",
+        "Explain how a CSV file differs from Node.js streams.",
         "What does my app.py do?\n```\nprint(1)\n```",
     ],
 )

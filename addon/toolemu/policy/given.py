@@ -30,7 +30,8 @@ _STAND_IN = re.compile(
 )
 # "owner@example.com", "/path/to/file", "YOUR_API_KEY" or "123-456-7890"
 _SPECIMEN = re.compile(
-    r"[\w.+-]+@example\.(?:com|org|net)|/?path/to/\S+|your[ _-][\w -]+|\W?123\W{0,2}456\W?7890",
+    r"[\w.+-]+@example\.(?:com|org|net)|/?path/to/\S+|path_to_(?:your|the)_\S+|your[ _-][\w -]+"
+    r"|\W?123\W{0,2}456\W?7890",
     re.IGNORECASE,
 )
 _WANTS_SPECIMEN = re.compile(

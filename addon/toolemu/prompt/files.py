@@ -8,20 +8,24 @@ from toolemu.core.request import Tool
 _MENTION = re.compile(
     "|".join(
         (
-            r"(?i:\bfiles?\b)|文件",
-            # "src/app.py", but not "kim@corp.io", a URL, "e.g." or "math.gcd(4, 6)"
-            r"(?<![\w@./-])(?!//)[\w./-]*\w\w\.(?!(?:com|org|net)\b)[a-z]{1,4}(?![\w@(]|\.\w)",
+            r"(?i:\b(?:the|this|that|my|our) (?:\w+ )?file\b)|[这那该]个?文件",
+            # "src/app.py", but not "kim@corp.io", a URL, "e.g.", "Node.js" or "math.gcd(4, 6)"
+            r"(?<![\w@./-])(?!//|[A-Z]\w+\.js\b)[\w./-]*\w\w\.(?!(?:com|org|net)\b)[a-z]{1,4}(?![\w@(]|\.\w)",
             r"\b(?:README|LICEN[CS]E|CHANGELOG|(?:Make|Docker)file)\b",
         )
     ),
     re.ASCII,
 )
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _READS_FILES = re.compile(r"^(?:read|view|cat)$|(?:read|view|open|get)_?(?:text_?)?file", re.IGNORECASE)
 
 
 def mentions_a_file(request: str) -> bool:
-    """Not if it holds a fence, as the user may then have pasted the file."""
-    return "```" not in request and bool(_MENTION.search(request))
+    """A question may be a general one, as "What is setup.py for?" is. A fence may hold the file already."""
+    if "```" in request:
+        return False
+    sentences = _SENTENCE_BREAK.split(request)
+    return any(_MENTION.search(each) for each in sentences if not each.endswith(("?", "？")))
 
 
 def can_read_files(tools: Iterable[Tool]) -> bool:
