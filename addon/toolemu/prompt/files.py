@@ -9,8 +9,9 @@ _MENTION = re.compile(
     "|".join(
         (
             r"(?i:\b(?:the|this|that|my|our) (?:\w+ )?file\b)|[这那该]个?文件",
-            # "src/app.py", but not "kim@corp.io", a URL, "e.g.", "Node.js" or "math.gcd(4, 6)"
-            r"(?<![\w@./-])(?!//|[A-Z]\w+\.js\b)[\w./-]*\w\w\.(?!(?:com|org|net)\b)[a-z]{1,4}(?![\w@(]|\.\w)",
+            # "src/app.py", but not "a setup.py", "kim@corp.io", a URL, "e.g.", "Node.js" or "math.gcd(4, 6)"
+            r"(?<!\ba )(?<![\w@./-])(?!//|[A-Z]\w+\.js\b)"
+            r"[\w./-]*\w\w\.(?!(?:com|org|net)\b)[a-z]{1,4}(?![\w@(]|\.\w)",
             r"\b(?:README|LICEN[CS]E|CHANGELOG|(?:Make|Docker)file)\b",
         )
     ),
