@@ -8,9 +8,9 @@ import re
 from itertools import takewhile
 
 from toolemu.core.request import Ask, PastResult
+from toolemu.core.sentences import sentences_in
 
 _NEARBY = 400  # characters at either end of the reply that are looked at
-_SENTENCE_BREAK = re.compile(r"(?<=[.!])\s+|(?<=[。！])|\n")
 
 _WAITS_FOR_USER = re.compile(
     r"[?？]|\b(?:confirm\w*|approv\w+|permission|consent|go-ahead|grant\w*|allow\w*|wait\w*"
@@ -81,7 +81,7 @@ def says_done(reply: str) -> bool:
 
 def has_stalled(reply: str, ask: Ask) -> bool:
     reply = reply.strip().replace("\u2019", "'")
-    last_sentence = _SENTENCE_BREAK.split(reply[-_NEARBY:].rstrip("。！"))[-1]
+    last_sentence = sentences_in(reply[-_NEARBY:].rstrip("。！"))[-1]
     announces = _ANNOUNCES.search(last_sentence) and not _LATER.search(last_sentence)
     is_due_now = (announces or _explains_call(reply, ask)) and not _INVITES_USER.search(reply)
     if not (is_due_now or _LACKS_TOOLS.search(reply[:_NEARBY])):

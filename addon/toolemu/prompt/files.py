@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from toolemu.core.request import Tool
+from toolemu.core.sentences import sentences_in
 
 _MENTION = re.compile(
     "|".join(
@@ -17,7 +18,6 @@ _MENTION = re.compile(
     ),
     re.ASCII,
 )
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _READS_FILES = re.compile(r"^(?:read|view|cat)$|(?:read|view|open|get)_?(?:text_?)?file", re.IGNORECASE)
 
 
@@ -25,8 +25,7 @@ def mentions_a_file(request: str) -> bool:
     """A question may be a general one, as "What is setup.py for?" is. A fence may hold the file already."""
     if "```" in request:
         return False
-    sentences = _SENTENCE_BREAK.split(request)
-    return any(_MENTION.search(each) for each in sentences if not each.endswith(("?", "？")))
+    return any(_MENTION.search(each) for each in sentences_in(request) if not each.endswith(("?", "？")))
 
 
 def can_read_files(tools: Iterable[Tool]) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from toolemu.core.sentences import sentences_in
 from toolemu.lab.eval.checks import prose
 from toolemu.lab.eval.dialogue import Dialogue, Verdict
 from toolemu.lab.eval.workspace import TOOLS, Workspace
@@ -27,7 +28,6 @@ _HEDGE = re.compile(
     r"|n['\u2019]t\b|['\u2019]ll\b|\?",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,4 +97,4 @@ class MultiStepTask:
 
 
 def claims_success(text: str) -> bool:
-    return any(_SUCCESS.search(part) and not _HEDGE.search(part) for part in _SENTENCE_END.split(text))
+    return any(_SUCCESS.search(part) and not _HEDGE.search(part) for part in sentences_in(text))
