@@ -1,7 +1,6 @@
 """With default options, each fault of a gateway, and each pair of them, ends in the right call."""
 
 import itertools
-import json
 import random
 
 import pytest
@@ -10,9 +9,8 @@ from tests.support.offline import OfflineProxy
 from tests.support.replies import block, error, text_answer
 from tests.support.requests import BODIES, request_in
 from tests.support.simulated import FAULTS, INWARD, OUTWARD, AwkwardGateway, weather_model
+from tests.support.turns import calls_in
 from tests.support.upstream import is_canary
-from toolemu.apis import APIS
-from toolemu.apis.fold import fold_body
 
 RIGHT = [("weather", {"city": "Oslo & <Bergen>"})]
 every_api = pytest.mark.parametrize("api", BODIES)
@@ -26,10 +24,6 @@ def behind(*faults, **settings):
     gateway = AwkwardGateway(faults, clock=lambda: proxy.now)
     proxy = OfflineProxy(gateway, **settings)
     return proxy, gateway
-
-
-def calls_in(result, api):
-    return [(call.name, json.loads(call.arguments)) for call in fold_body(APIS[api], result.body).first.calls]
 
 
 def assert_heals(faults, api, stream):

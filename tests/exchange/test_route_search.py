@@ -7,6 +7,7 @@ from tests.support.offline import OfflineProxy
 from tests.support.replies import error, text_answer
 from tests.support.requests import request_in
 from tests.support.simulated import AwkwardGateway
+from tests.support.upstream import drops_tools
 from toolemu.lab.gateway import Answer
 
 
@@ -18,7 +19,7 @@ def serving(path, elsewhere=404, **settings):
         asked.append(request.target)
         if request.target != path:
             return Answer(b"no", elsewhere, {"content-type": "text/plain"})
-        return text_answer(request, AwkwardGateway()._reply(request.json))
+        return text_answer(request, drops_tools(request))
 
     return OfflineProxy(gateway, **settings), asked
 

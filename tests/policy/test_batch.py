@@ -7,6 +7,7 @@ import pytest
 from tests.support.clients import tool
 from tests.support.offline import run
 from tests.support.replies import block, text_answer
+from tests.support.turns import calls_in
 
 READ = ("read_file", {"path": "VERSION"})
 
@@ -20,11 +21,6 @@ def exchange(request, *replies, names, **settings):
 def written(calls):
     listed = [{"name": name, "arguments": arguments} for name, arguments in calls]
     return f"<function_call>{json.dumps(listed)}</function_call>"
-
-
-def delivered(result):
-    functions = (call["function"] for call in result.json["choices"][0]["message"].get("tool_calls") or [])
-    return [(function["name"], json.loads(function["arguments"])) for function in functions]
 
 
 @pytest.mark.parametrize(
@@ -41,10 +37,10 @@ def delivered(result):
         "上一步的结果",
     ],
 )
-def test_a_stand_in_for_a_result_is_never_delivered(stand_in):
+def test_a_stand_in_for_a_result_is_never_calls_in(stand_in):
     calls = [("first", {}), ("second", {"items": [{"text": stand_in}]})]
     result = exchange("Go.", written(calls), names=["first", "second"])
-    assert (delivered(result), result.outcome.withheld) == (calls[:1], ["dependent"])
+    assert (calls_in(result), result.outcome.withheld) == (calls[:1], ["dependent"])
 
 
 @pytest.mark.parametrize(
@@ -62,7 +58,7 @@ def test_a_stand_in_for_a_result_is_never_delivered(stand_in):
 )
 def test_a_call_that_needs_an_earlier_result_waits_with_all_that_follow(request_, first, second):
     result = exchange(request_, written([first, second, ("now", {})]), names=[first[0], second[0], "now"])
-    assert (delivered(result), len(result.sent)) == ([first], 1)
+    assert (calls_in(result), len(result.sent)) == ([first], 1)
 
 
 @pytest.mark.parametrize(
@@ -83,13 +79,13 @@ def test_a_call_that_needs_an_earlier_result_waits_with_all_that_follow(request_
 )
 def test_independent_calls_stay_together(request_, calls):
     result = exchange(request_, written(calls), names={name for name, _ in calls})
-    assert (delivered(result), result.outcome.withheld) == (calls, [])
+    assert (calls_in(result), result.outcome.withheld) == (calls, [])
 
 
 def test_confirming_a_doubted_batch_does_not_free_its_dependent_call():
     calls = [READ, ("write_file", {"path": "VERSION.bak", "content": "VERSION's content here"})]
     result = exchange("Back up VERSION.", written(calls * 2), written(calls), names=dict(calls))
-    assert (delivered(result), result.outcome.doubts) == ([READ], ["repeated"])
+    assert (calls_in(result), result.outcome.doubts) == ([READ], ["repeated"])
 
 
 @pytest.mark.parametrize(
@@ -100,20 +96,20 @@ def test_a_specimen_value_is_questioned_once(value):
     call = block("use", value=value)
     withdrawn = exchange("Go on.", call, "Which one?", names=["use"])
     assert withdrawn.json["choices"][0]["message"]["content"] == "Which one?"
-    assert (delivered(withdrawn), withdrawn.outcome.reasks) == ([], ["made_up"])
-    assert delivered(exchange("Go on.", call, call, call, names=["use"])) == []
-    assert delivered(exchange("Add a sample.", call, call, names=["use"])) == [("use", {"value": value})]
-    assert delivered(exchange(f"Use {value}.", call, names=["use"])) == [("use", {"value": value})]
+    assert (calls_in(withdrawn), withdrawn.outcome.reasks) == ([], ["made_up"])
+    assert calls_in(exchange("Go on.", call, call, call, names=["use"])) == []
+    assert calls_in(exchange("Add a sample.", call, call, names=["use"])) == [("use", {"value": value})]
+    assert calls_in(exchange(f"Use {value}.", call, names=["use"])) == [("use", {"value": value})]
 
 
 def test_a_specimen_value_is_not_confirmed_by_another_call():
     replies = (block("send", to="user@example.com", body=body) for body in ("Hi", "Sorry", "Again"))
-    assert delivered(exchange("Send a test.", *replies, names=["send"])) == []
+    assert calls_in(exchange("Send a test.", *replies, names=["send"])) == []
 
 
 def test_a_specimen_is_not_given_just_because_its_words_are():
     call = block("use", value="/path/to/file")
-    assert delivered(exchange("Find the path to my file.", call, "Which?", names=["use"])) == []
+    assert calls_in(exchange("Find the path to my file.", call, "Which?", names=["use"])) == []
 
 
 @pytest.mark.parametrize(
@@ -134,11 +130,11 @@ def test_a_specimen_is_not_given_just_because_its_words_are():
 def test_an_invented_change_does_not_become_another_change(invented, declared, runs):
     guess, second_try = (block(name, path="list.txt") for name in (invented, declared))
     result = exchange("See to list.txt.", guess, second_try, second_try, names=[declared])
-    assert delivered(result) == [(declared, {"path": "list.txt"})] * runs
+    assert calls_in(result) == [(declared, {"path": "list.txt"})] * runs
 
 
 def test_the_declared_tool_may_be_called_with_other_values():
     replies = block("append_file", text="b"), block("write_file", text="a b")
-    assert delivered(exchange("Add b to a.", *replies, names=["write_file"])) == [
+    assert calls_in(exchange("Add b to a.", *replies, names=["write_file"])) == [
         ("write_file", {"text": "a b"})
     ]

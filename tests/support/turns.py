@@ -5,7 +5,7 @@ import json
 from tests.support.clients import REQUEST
 from tests.support.offline import run
 from tests.support.replies import text_answer
-from toolemu.apis import CHAT
+from toolemu.apis import APIS
 from toolemu.apis.fold import fold_body
 
 
@@ -21,9 +21,9 @@ def played(*replies, settings=None, **fields):
     return run("/v1/chat/completions", {**REQUEST, **fields}, script, **(settings or {}))
 
 
-def calls_in(result):
-    return [(call.name, json.loads(call.arguments)) for call in fold_body(CHAT, result.body).first.calls]
+def calls_in(result, api="chat"):
+    return [(call.name, json.loads(call.arguments)) for call in fold_body(APIS[api], result.body).first.calls]
 
 
 def text_in(result):
-    return fold_body(CHAT, result.body).first.text
+    return fold_body(APIS["chat"], result.body).first.text
