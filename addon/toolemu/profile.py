@@ -31,7 +31,7 @@ class Profile(BaseModel):
     """How the model is told of its tools. docs/styles.md describes each style."""
     tag: str = Field(default=DEFAULT_TAG, pattern=TAG_PATTERN)
     """As toolemu_tag."""
-    tool_budget: int = Field(default=0, ge=0)
+    tool_budget: int = Field(default=8000, ge=0)
     """The tokens that definitions of tools may take. Past it, the rest are shown on demand. 0 is no limit."""
     unescape: bool = False
     """Whether to decode &lt; and its like in a reply, for a gateway that escapes HTML."""

@@ -29,7 +29,6 @@ class Recipe:
     compacts_at_error: bool = True  # when its context overflows
     compacts_by_count: bool = False  # in mid-task, when a reply counts many tokens in the prompt
     status_after_overflow: int = 0
-    fits_small_window: bool = True
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # under HOME
     login: list[str] = field(default_factory=list)  # a command to run first
@@ -139,7 +138,6 @@ def qwen(base_url: str, file: Path, text: str) -> Recipe:
         write=("write_file", {"file_path": str(file), "content": text}),
         read=("read_file", {"file_path": str(file), "limit": 5}),
         shell=lambda command: ("run_shell_command", {"command": command, "is_background": False}),
-        fits_small_window=False,  # its own prompt leaves no room for a second tool's definition
         env={"OPENAI_BASE_URL": base_url, "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": MODEL},
         files={".qwen/settings.json": json.dumps(settings)},
     )

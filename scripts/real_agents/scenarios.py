@@ -155,10 +155,6 @@ class SmallWindow(Instructed):
 
     _TOKENS = 16_000
 
-    @classmethod
-    def suits(cls, recipe: Recipe) -> bool:
-        return recipe.fits_small_window
-
     def refusal(self, request: Received) -> Answer | None:
         if refusal := super().refusal(request):
             return refusal

@@ -50,3 +50,7 @@ def test_show_and_scrub_reveal_no_key_that_the_file_holds(name, tmp_path):
     assert "DUMMY" not in shown
     toolemu("scrub", file, "-o", copy)
     assert b"DUMMY" not in copy.read_bytes()
+
+
+def test_its_model_saw_every_definition_so_its_replay_has_no_budget():
+    assert load(FOLDER / "reask-malformed.flow").profile.tool_budget == 0

@@ -11,12 +11,13 @@ from tests.support.replies import block, error, text_answer
 
 CHAT = "/v1/chat/completions"
 BUDGET = {"profile": ("tool_budget=2000",)}
+NO_BUDGET = {"profile": ("tool_budget=0",)}
 
 
-def tool(number):
+def tool(number, name=""):
     fields = {f"field_{number}_{n}": {"type": "string", "description": "Some words. " * 12} for n in range(6)}
     function = {
-        "name": f"tool_{number}",
+        "name": name or f"tool_{number}",
         "description": f"Does job {number}. " + "It has rules. " * 10,
         "parameters": {"type": "object", "properties": fields},
     }
@@ -42,19 +43,53 @@ def called(result):
 
 
 def test_every_tool_is_named_in_a_fifth_of_the_text():
-    prompt = prompt_of(run(CHAT, REQUEST, saying("Hi."), profile=("tool_budget=8000",)).sent[0])
+    prompt = prompt_of(run(CHAT, REQUEST, saying("Hi.")).sent[0])
     assert all(f"Does job {number}." in prompt for number in range(150))
     assert len(prompt) <= len(json.dumps(TOOLS, separators=(",", ":"))) / 5
 
 
 def test_tools_within_the_budget_are_shown_as_without_one():
     request = {**REQUEST, "tools": TOOLS[:5]}
-    assert run(CHAT, request, saying("Hi."), **BUDGET).sent == run(CHAT, request, saying("Hi.")).sent
+    assert (
+        run(CHAT, request, saying("Hi."), **BUDGET).sent
+        == run(CHAT, request, saying("Hi."), **NO_BUDGET).sent
+    )
 
 
 def test_a_whole_tool_costs_one_request():
-    result = run(CHAT, REQUEST, saying(block("tool_0")), **BUDGET)
+    result = run(CHAT, REQUEST, saying(block("tool_0")))
     assert (called(result), len(result.sent)) == ([("tool_0", {})], 1)
+
+
+def test_the_list_leaves_no_room_for_whole_tools_where_they_are_short():
+    schema = {"properties": {name: {"type": "string", "description": "Some words. " * 12} for name in "abc"}}
+    about = "Looks up one record of this kind in the store, by the key that the user gave for it. And more."
+    tools = [
+        {"type": "function", "function": {"name": f"records_{n}", "description": about, "parameters": schema}}
+        for n in range(150)
+    ]
+    prompt = prompt_of(run(CHAT, {**REQUEST, "tools": tools}, saying("Hi.")).sent[0])
+    assert len(prompt) <= len(json.dumps(tools, separators=(",", ":"))) / 5
+
+
+@pytest.mark.parametrize(
+    ("name", "requests"),
+    [
+        *((name, 1) for name in ("Read", "Bash", "write_file", "run_shell_command", "str_replace_editor")),
+        *((name, 2) for name in ("mcp__drive__read_file", "notebook_edit", "list_agents", "thread")),
+    ],
+)
+def test_a_tool_for_files_or_commands_stays_whole_wherever_it_stands(name, requests):
+    result = run(CHAT, {**REQUEST, "tools": [*TOOLS, tool(150, name)]}, saying(block(name)))
+    assert (called(result), len(result.sent)) == ([(name, {})], requests)
+
+
+def test_one_long_everyday_tool_does_not_crowd_out_the_others():
+    shell = tool(150, "bash")
+    shell["function"]["description"] *= 20
+    request = {**REQUEST, "tools": [shell, tool(151, "read"), tool(152, "write"), *TOOLS]}
+    result = run(CHAT, request, saying(block("read") + block("write")), **BUDGET)
+    assert len(result.sent) == 1
 
 
 def test_a_guess_is_never_delivered_and_the_definition_costs_no_retry():
@@ -101,21 +136,46 @@ def test_a_deferred_tool_is_defined_before_its_call_is_delivered():
 @pytest.mark.parametrize(
     "message",
     [
-        "This model's maximum context length is 16000 tokens.",
-        "prompt is too long: 45000 tokens > 16000 maximum",
+        "This model's maximum context length is 3500 tokens.",
+        "prompt is too long: 45000 tokens > 3500 maximum",
         "The input exceeds the context window.",
     ],
 )
 def test_an_overflow_that_fewer_definitions_cure_is_healed_and_another_is_not(message):
     def gateway(request):
-        return error(400, message) if len(request.body) > 16000 * 4 else text_answer(request, block("tool_0"))
+        return error(400, message) if len(request.body) > 3500 * 4 else text_answer(request, block("tool_0"))
 
     proxy = OfflineProxy(gateway, mode="emulate")
     long_history = {**REQUEST, "messages": [{"role": "user", "content": "word " * 50_000}]}
     assert (proxy.post(CHAT, long_history).status, proxy.log) == (400, [])
     results = [proxy.post(CHAT, REQUEST) for _ in range(2)]
     assert [called(result) for result in results] == [[("tool_0", {})]] * 2
-    assert len(results[1].sent) == 1
+    assert len(results[1].sent) == len(results[0].sent) - 1
+
+
+def window_of(tokens, *replies):
+    answer = saying(*replies)
+
+    def gateway(request):
+        if len(prompt_of(request.json)) > tokens * 4:
+            return error(400, f"This model's maximum context length is {tokens} tokens.")
+        return answer(request)
+
+    return gateway
+
+
+def test_an_agent_whose_own_text_fills_most_of_the_window_gets_an_eighth_for_its_tools():
+    request = {**REQUEST, "tools": TOOLS[:40], "messages": [{"role": "user", "content": "word " * 11_500}]}
+    proxy = OfflineProxy(window_of(16_000, block("tool_30")), mode="emulate")
+    assert called(proxy.post(CHAT, request)) == [("tool_30", {})]
+    assert "tool_budget=2000" in "".join(proxy.log)
+
+
+def test_a_definition_that_does_not_fit_is_an_overflow_at_which_the_agent_compacts():
+    long = tool(150)
+    long["function"]["description"] *= 500
+    result = run(CHAT, {**REQUEST, "tools": [long]}, window_of(16_000, block("tool_150")))
+    assert (result.status, result.json["error"]["code"]) == (400, "context_length_exceeded")
 
 
 @pytest.mark.parametrize("gap", ["\n", "\n\n", "\n\n\n"])

@@ -63,8 +63,15 @@ def test_a_check_that_gets_no_count_leaves_the_reply():
     assert b"Oslo" in proxy.post("/v1/chat/completions", {**REQUEST, "messages": LONG}).body
 
 
+@pytest.mark.parametrize(("window", "status"), [(4096, 400), (4095, 400), (4098, 400), (4200, 200)])
+def test_a_slight_cut_shows_when_the_count_is_the_size_of_a_window(window, status):
+    proxy = counting(lambda tokens, _: {"prompt_tokens": min(tokens, window)})
+    messages = [{"role": "user", "content": "word " * 4000}]
+    assert proxy.post("/v1/chat/completions", {**REQUEST, "messages": messages}).status == status
+
+
 def test_a_cut_of_long_definitions_lowers_their_budget():
-    proxy = counting(lambda tokens, _: {"prompt_tokens": min(tokens, 3000)})
+    proxy = counting(lambda tokens, _: {"prompt_tokens": min(tokens, 2048)})
     tools = [tool(f"f{n}", text={"description": "Many words. " * 100}) for n in range(40)]
     statuses = [proxy.post("/v1/chat/completions", {**REQUEST, "tools": tools}).status for _ in range(2)]
     assert statuses == [400, 200]

@@ -9,11 +9,12 @@ from toolemu.core.request import Ask, PastCall, PastResult, Prose, Tool, Turn
 from toolemu.parse import parse
 from toolemu.profile import Profile
 from toolemu.prompt.compose import compose
+from toolemu.prompt.on_demand import catalogue_of
 from toolemu.prompt.styles import STYLES, style_of
 
 
 def describe_tools(tools, tag, **options):
-    return style_of(Profile(tag=tag)).describe_tools(tools, **options)
+    return style_of(Profile(tag=tag)).describe_tools(catalogue_of(tools, 0).text, **options)
 
 
 def test_tools_keep_their_order_and_their_text_is_no_template():

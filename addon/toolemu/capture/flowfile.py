@@ -137,6 +137,7 @@ def transcript_of(flow: Flow, find: FindFlow) -> Transcript:
 def _profile_from(settings: Settings, conceded: list[str]) -> Profile:
     return Profile(
         tag=settings.tag,
+        tool_budget=0,  # the model was shown every definition
         system_role=settings.system_role and "the system role" not in conceded,
         json_format="a JSON format" not in conceded,
         omit=tuple(name for name in conceded if " " not in name),

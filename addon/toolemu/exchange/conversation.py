@@ -89,7 +89,7 @@ class Conversation:
                 link, self._route, self._outgoing, self.usage.of_last_attempt
             )
         review = self._reviews[0] = self._review(may_reask=self._mode != "native" and self._has_one_choice)
-        while reask := review.judge(self._drafts[0], self._prompt_if_partial()):
+        while reask := review.judge(self._drafts[0], self._outgoing.turns):
             link.outcome.reasks.append(reask.cause)
             follow_up = follow_up + reask.follow_up
             if not (yield from self._ask_again(reask, follow_up)):
@@ -98,10 +98,6 @@ class Conversation:
         for index in sorted(self._drafts)[1:]:
             self._reviews[index] = self._review(may_reask=False)
             self._reviews[index].judge(self._drafts[index])
-
-    def _prompt_if_partial(self) -> list[Turn]:
-        may_lack_definitions = self._ask.deferred or self._route.profile.tool_budget
-        return self._outgoing.turns if may_lack_definitions else []
 
     def _review(self, *, may_reask: bool) -> Review:
         route = self._route
@@ -114,7 +110,9 @@ class Conversation:
             yield from self._attempt(follow_up, reask.model)
         except RejectedError as rejected:
             is_not_our_doing = not self._correcting or rejected.status >= 500 or rejected.is_about_access
-            if is_not_our_doing and not reask.is_optional:
+            # Once the agent has compacted its history, there is room for the definition.
+            lacks_room = reask.cause == "unseen" and rejected.is_overflow
+            if (is_not_our_doing or lacks_room) and not reask.is_optional:
                 raise
             return False  # our own additions were refused, say for their length, so the reply in hand stands
         except (ApiError, TimeoutError):

@@ -102,8 +102,10 @@ def _limit(rejected: RejectedError, sent: Json, api: Api) -> Remedy | None:
 def _tool_budget(rejected: RejectedError, route: Route) -> Remedy | None:
     if not rejected.is_overflow:
         return None
-    window = _WINDOW.search(rejected.error.message)
-    budget = smaller_tool_budget(route, int(window[1]) if window else 0)
+    named = _WINDOW.search(rejected.error.message)
+    window = int(named[1]) if named else 0
+    # An agent's own text may leave less than a quarter of the window free.
+    budget = smaller_tool_budget(route, window) or smaller_tool_budget(route, window // 2)
     return Remedy("tool_budget", budget, is_hunch=True) if budget else None
 
 

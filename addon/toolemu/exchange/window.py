@@ -5,6 +5,7 @@ So the prompt is sent once more, padded and with its start changed so that no ca
 If the count does not grow with the padding, the gateway reads only so much.
 """
 
+import math
 from dataclasses import replace
 
 from toolemu.apis.fold import fold_body
@@ -26,6 +27,7 @@ from toolemu.prompt import notes
 _MOST_CHARS_PER_TOKEN = 6
 _USUAL_CHARS_PER_TOKEN = 4
 _SMALLEST_WINDOW = 1000  # a lower count is a gateway's placeholder
+_RESERVED_TOKENS = 8  # by which a cut prompt may differ from the window
 _FEW_TOKENS = 16  # the least that every API lets a request ask for
 # Long enough for an agent's retry, which then gets a real 400, and short since the user may raise the window.
 _REFUSE_SECONDS = 120
@@ -39,7 +41,7 @@ def refuse_if_known_too_long(link: Link, route: Route, chars: int) -> None:
 
 def check_prompt_was_read(link: Link, route: Route, outgoing: Outgoing, usage: Json) -> Step[None]:
     count, chars = route.upstream.most_prompt_tokens(usage), outgoing.prompt_chars
-    if not _SMALLEST_WINDOW <= count < chars / _MOST_CHARS_PER_TOKEN:
+    if not _looks_cut(count, chars):
         return
     read_whole = lesson_of(link, route, Fact.READS_CHARS)
     if read_whole and chars < 2 * read_whole.value:
@@ -56,6 +58,14 @@ def check_prompt_was_read(link: Link, route: Route, outgoing: Outgoing, usage: J
     if budget := smaller_tool_budget(route, count):
         learn(link, route, "tool_budget", budget, why)
     raise _overflow(chars, count)
+
+
+def _looks_cut(count: int, chars: int) -> bool:
+    """A slight cut shows only as a count that is the size of a window, which is a power of two."""
+    if count < _SMALLEST_WINDOW:
+        return False
+    is_a_window = abs(count - 2 ** round(math.log2(count))) <= _RESERVED_TOKENS
+    return chars > count * (_USUAL_CHARS_PER_TOKEN if is_a_window else _MOST_CHARS_PER_TOKEN)
 
 
 def _recount(link: Link, route: Route, outgoing: Outgoing) -> Step[int | None]:

@@ -14,8 +14,9 @@ import re
 from collections.abc import Sequence
 
 from toolemu.core.events import Call
+from toolemu.core.names import words_of
 from toolemu.policy.given import Argument, Given, arguments_of, is_stand_in
-from toolemu.policy.names import Effect, effect_of, words_of
+from toolemu.policy.names import Effect, effect_of
 
 _CONDITION = re.compile(
     r"\b(?:if|unless|when|once|depending|whichever|otherwise)\b|如果|若|除非|否则", re.IGNORECASE

@@ -102,7 +102,7 @@ class Examiner:
         self._budget = Budget()
 
     def examine(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Findings:
-        """`prompt` is what the model was sent, when that may lack a tool's definition."""
+        """`prompt` is what the model was sent, if its tools were emulated. It may lack a definition."""
         self._prompt = prompt
         self._findings = findings = Findings()
         self._budget = Budget()

@@ -1,9 +1,9 @@
 """What a tool's name says: whether it looks or changes, and which declared tool a wrong name stands for."""
 
-import re
 from collections.abc import Sequence
 from enum import IntEnum
 
+from toolemu.core.names import words_of
 from toolemu.core.request import Tool
 
 
@@ -42,12 +42,7 @@ _SYNONYMS = {
     for word in group
 }
 _FILLERS = frozenset({"a", "the", "to", "current", "tool", "function"})
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_A-Za-z]+")
 _SHORTEST_MISSPELT = 5  # among shorter words, one letter makes another word
-
-
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
 
 
 def effect_of(name: str) -> Effect:

@@ -28,8 +28,8 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
     else:
         turns = list(in_call_order(ask.turns, style))
     loaded = [tool for tool in ask.tools if tool.name not in ask.deferred]
-    brief = on_demand.past_budget(loaded, profile.tool_budget) if ask.can_call else {}
-    unseen = dict(brief)
+    catalogue = on_demand.catalogue_of(loaded if ask.can_call else [], profile.tool_budget)
+    unseen = {tool.name: tool for tool in loaded if tool.name in catalogue.in_brief}
     if unseen:
         turns = list(on_demand.with_definitions(turns, unseen))
     if ask.json:
@@ -37,7 +37,7 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
         turns.insert(leading, Turn("system", [Prose(_json_instruction(ask.json, ask.can_call))]))
     if ask.can_call:
         # First, as an agent's own text names its folder and the date, and a prefix cache ends there.
-        turns.insert(0, Turn("system", [Prose(_about_tools(ask, style, loaded, brief))]))
+        turns.insert(0, Turn("system", [Prose(style.describe_tools(catalogue.text, parallel=ask.parallel))]))
     if not profile.system_role:
         turns = [
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
@@ -91,12 +91,6 @@ def _length(part: Part) -> int:
 
 def _name_of(turn: Turn) -> Json:
     return jsonio.only(turn.fields, "name")
-
-
-def _about_tools(ask: Ask, style: Style, tools: list[Tool], brief: dict[str, Tool]) -> str:
-    whole = [tool for tool in tools if tool.name not in brief]
-    others = on_demand.listed_in_brief(brief.values()) if brief else ""
-    return style.describe_tools(whole, parallel=ask.parallel, others=others)
 
 
 def _json_instruction(wanted: JsonFormat, can_call: bool) -> str:

@@ -5,8 +5,7 @@ leave its line, where it might pass for another tool or a rule.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Any
 
 from toolemu.core import jsonio
@@ -18,19 +17,6 @@ _REFERENCE = re.compile(r"#/(?:\$defs|definitions)/([\w$.-]+)")
 _TYPING = {"type", "$ref", "anyOf"}
 # JSON escapes every other line break.
 _LINE_BREAKS = {"\x85": r"\u0085", "\u2028": r"\u2028", "\u2029": r"\u2029"}
-
-
-def signatures(tools: Sequence[Tool]) -> str:
-    return "\n".join(each_signature(tools))
-
-
-def each_signature(tools: Sequence[Tool]) -> tuple[str, ...]:
-    return _signatures(jsonio.dumps([(tool.name, tool.description, tool.schema) for tool in tools]))
-
-
-@lru_cache(maxsize=8)  # an agent sends the same tools on every turn
-def _signatures(definitions: str) -> tuple[str, ...]:
-    return tuple(signature(Tool(*definition)) for definition in jsonio.loads(definitions))
 
 
 def signature(tool: Tool) -> str:

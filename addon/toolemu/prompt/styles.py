@@ -11,7 +11,7 @@ from toolemu.core import tags
 from toolemu.core.request import PastCall, Tool
 from toolemu.profile import Profile, StyleName
 from toolemu.prompt.raw_spelling import RawSpelling
-from toolemu.prompt.signature import as_word, signatures
+from toolemu.prompt.signature import as_word
 from toolemu.prompt.spelling import JsonSpelling, Spelling
 
 type Occasion = Literal["request", "file_request", "results"]  # what a user's turn holds
@@ -28,9 +28,7 @@ class Style:
     reminders: Mapping[Occasion, str]  # templates of the tools' {names} and a call's {opener}
     tag: str = tags.DEFAULT_TAG
 
-    def describe_tools(self, tools: Sequence[Tool], *, parallel: bool = True, others: str = "") -> str:
-        """`others` is the list of the tools that are only named."""
-        listing = f"{signatures(tools)}\n{others}".strip("\n")
+    def describe_tools(self, listing: str, *, parallel: bool = True) -> str:
         example = self.spelling.example(self.tag, parallel=parallel)
         text = self.instructions.format(tools=listing, tag=tags.name_of(self.tag), example=example)
         return text if parallel else f"{text}\n{_ONLY_ONE}"
