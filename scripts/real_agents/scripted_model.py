@@ -97,8 +97,8 @@ def prompt_of(messages: list[Json]) -> str:
 
 
 def _asks_again_with_definition(messages: list[Json]) -> bool:
-    last = prompt_of(messages[-1:])
-    return last.startswith(INTRODUCTION) and "_result name=" not in last
+    _, _, after_results = prompt_of(messages[-1:]).rpartition("_result name=")
+    return INTRODUCTION in after_results
 
 
 def tag_in(prompt: str) -> str:

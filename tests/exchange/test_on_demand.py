@@ -99,6 +99,19 @@ def test_a_guess_is_never_delivered_and_the_definition_costs_no_retry():
     assert ["field_99_0" in prompt_of(body) for body in result.sent] == [False, True]
 
 
+def test_the_model_is_not_shown_its_guess_and_its_words_are_said_once():
+    guess, call = block("tool_99", guessed="a"), block("tool_99", field_99_0="a")
+    result = run(CHAT, REQUEST, saying(f"Let me see.\n{guess}", call))
+    assert "guessed" not in prompt_of(result.sent[1])
+    assert "Let me see." in prompt_of(result.sent[1])
+    assert result.json["choices"][0]["message"]["content"].strip() == "Let me see."
+
+
+def test_a_reply_with_another_fault_is_shown_whole():
+    result = run(CHAT, REQUEST, saying(block("tool_99") + block("tool_0", field_0_0=[]), "Hi."))
+    assert '"field_0_0": []' in prompt_of(result.sent[1])
+
+
 def test_hidden_rounds_are_capped():
     result = run(CHAT, REQUEST, saying(*(block(f"tool_{n}") for n in range(50, 70))), retries=0, **BUDGET)
     assert (called(result), len(result.sent), result.outcome.withheld) == ([], 4, ["unseen"])

@@ -131,6 +131,9 @@ class Review:
     def _follow_up(self, attempt: Judged) -> list[Turn]:
         draft, findings = attempt.draft, attempt.findings
         problems = [fault.message for fault in findings.faults]
+        if attempt.causes == ["unseen"]:  # shown its guess at the parameters, a model copies that
+            request = corrections.call_as_defined(self._style, len(draft.calls))
+            return corrections.follow_up(draft.prose, problems, request)
         if findings.signs:
             request = corrections.which_calls(self._ask, self._style, findings.signs)
         else:

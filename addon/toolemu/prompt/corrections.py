@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolemu.core import jsonio
+from toolemu.core import jsonio, tags
 from toolemu.core.events import Sign
 from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
 from toolemu.prompt.styles import Style
@@ -57,6 +57,12 @@ def try_again(ask: Ask, *, calls: int, undeclared: int) -> str:
     if undeclared and ask.choice.mode != "required":
         return _UNLESS_ONE_FITS.format(_IN_JSON if ask.json else _IN_TEXT)
     return _CALLS_AGAIN
+
+
+def call_as_defined(style: Style, calls: int) -> str:
+    """The request after a definition. Asked for "every call", a small model writes its one call twice."""
+    wanted = "the call" if calls == 1 else "every call"
+    return f"No call was run yet. Write {wanted} that you need now, in a {tags.opening(style.tag)} block."
 
 
 def which_calls(ask: Ask, style: Style, signs: Sequence[Sign]) -> str:

@@ -7,6 +7,7 @@ import pytest
 from toolemu.lab.client import Reply, ToolCall
 from toolemu.lab.eval import bfcl
 from toolemu.lab.eval.runner import attempt
+from toolemu.lab.eval.suites import select
 
 
 def write_category(folder, category, *, answer=None, parameters=None, count=1):
@@ -134,3 +135,11 @@ def test_a_pool_is_refused_where_another_tool_could_be_the_right_one(tmp_path):
     write_category(tmp_path, "irrelevance")
     with pytest.raises(bfcl.NotBfcl, match="--pool"):
         bfcl.load(tmp_path, ["irrelevance"], pool=5)
+
+
+@pytest.mark.parametrize(("size", "others"), [(5, []), (6, ["a.f"])])
+def test_a_pool_fills_up_the_tools_of_the_multi_step_tasks(tmp_path, size, others):
+    write_category(tmp_path, "simple_python", answer=[{"a.f": {}}])
+    tasks = select(["edit"], "report", tmp_path, pool=size)
+    assert {task.group for task in tasks} == {"edit"}
+    assert [tool["function"]["name"] for tool in tasks[0].other_tools] == others

@@ -1,4 +1,4 @@
-"""BFCL's cases with a large set of tools, as an agent with a few MCP servers has."""
+"""Tasks with a large set of BFCL's tools, as an agent with a few MCP servers has."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +7,8 @@ from toolemu.core.jsonio import Json
 from toolemu.lab.eval.bfcl_files import NotBfcl
 from toolemu.lab.eval.checks import Task
 from toolemu.lab.eval.dialogue import Playable
+from toolemu.lab.eval.multi_step import MultiStepTask
+from toolemu.lab.eval.workspace import TOOLS
 
 
 def pooled(chosen: Sequence[Playable], category: Sequence[Playable], size: int) -> list[Playable]:
@@ -17,12 +19,24 @@ def pooled(chosen: Sequence[Playable], category: Sequence[Playable], size: int) 
     cases = [case for case in chosen if isinstance(case, Task) and case.calls_to_await]
     if len(cases) < len(chosen):
         raise NotBfcl("--pool is for the single-turn categories that want calls")
-    shared: dict[str, Json] = {}
-    for case in (*chosen, *category):
-        for name, tool in _tools_of(case).items():
-            if len(shared) < size:
-                shared.setdefault(name, tool)
+    shared = _filled({}, [*chosen, *category], size)
     return [_with_tools(case, shared | _tools_of(case)) for case in cases]
+
+
+def among_others(tasks: Sequence[MultiStepTask], category: Sequence[Playable], size: int) -> list[Playable]:
+    """Each task with `size` tools: the workspace's, and then those of BFCL's cases."""
+    own = {tool["function"]["name"]: tool for tool in TOOLS}
+    others = tuple(tool for name, tool in _filled(own, category, size).items() if name not in own)
+    return [replace(task, other_tools=others) for task in tasks]
+
+
+def _filled(first: dict[str, Json], cases: Sequence[Playable], size: int) -> dict[str, Json]:
+    tools = dict(first)
+    for case in cases:
+        for name, tool in _tools_of(case).items():
+            if len(tools) < size:
+                tools.setdefault(name, tool)
+    return tools
 
 
 def _tools_of(case: Playable) -> dict[str, Json]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from toolemu.core.jsonio import Json
 from toolemu.core.sentences import sentences_in
 from toolemu.lab.eval.checks import prose
 from toolemu.lab.eval.dialogue import Dialogue, Verdict
@@ -43,6 +44,7 @@ class MultiStepTask:
     changed: Mapping[str, str] = field(default_factory=dict)  # each file's text, but for blanks at its end
     emails: Mapping[str, str] = field(default_factory=dict)  # a pattern for the one email to each address
     answer: str | None = None  # a pattern for the last reply
+    other_tools: tuple[Json, ...] = ()  # offered after the workspace's, and of no use for the task
 
     def play(self, dialogue: Dialogue) -> Verdict:
         workspace = Workspace(self.files, self.facts)
@@ -63,7 +65,8 @@ class MultiStepTask:
             dialogue.add({"messages": [{"role": "user", "content": text}]})
             workspace.show(text)
 
-        dialogue.add({"messages": [{"role": "system", "content": _SYSTEM}], "tools": TOOLS})
+        tools = [*TOOLS, *self.other_tools]
+        dialogue.add({"messages": [{"role": "system", "content": _SYSTEM}], "tools": tools})
         say(self.request)
         clarification = self.clarification
         for _ in range(_MOST_REPLIES):

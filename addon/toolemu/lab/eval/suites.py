@@ -5,6 +5,7 @@ from pathlib import Path
 
 from toolemu.lab.eval import bfcl as leaderboard
 from toolemu.lab.eval.bfcl_files import NotBfcl
+from toolemu.lab.eval.bfcl_pool import among_others
 from toolemu.lab.eval.dialogue import Playable
 from toolemu.lab.eval.report_half import REPORT
 from toolemu.lab.eval.tasks import TASKS
@@ -22,12 +23,18 @@ def select(
 ) -> list[Playable]:
     given = {name: value for name, value in sampling.items() if value is not None}
     if bfcl and multi_step:
-        raise SelectionError("--bfcl and --multi-step are different suites; give one")
+        if given.keys() != {"pool"}:
+            raise SelectionError("--bfcl and --multi-step are different suites; only --pool joins them")
+        cases = _bfcl_cases(bfcl, ["simple_python"], {})
+        return among_others(_named(HALVES[multi_step], only), cases, given["pool"])
     if bfcl:
         return _bfcl_cases(bfcl, only, given)
     if given:
         raise SelectionError(f"--{next(iter(given))} needs --bfcl")
-    tasks: Sequence[Playable] = HALVES[multi_step] if multi_step else TASKS
+    return [*_named(HALVES[multi_step], only)] if multi_step else [*_named(TASKS, only)]
+
+
+def _named[T: Playable](tasks: Sequence[T], only: Sequence[str]) -> list[T]:
     _require_known(only, [*(task.group for task in tasks), *(task.name for task in tasks)])
     return [task for task in tasks if not only or task.name in only or task.group in only]
 
