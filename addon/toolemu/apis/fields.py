@@ -18,6 +18,7 @@ from toolemu.core.request import (
     Prose,
     Tool,
     ToolKind,
+    Turn,
     merged_fields,
 )
 from toolemu.prompt.declarations import about_raw_input
@@ -58,11 +59,13 @@ def read_content(content: Any, param: str) -> list[Part]:
 
 
 def read_result(call_id: str, name: str, parts: list[Part]) -> PastResult:
+    if len(parts) == 1 and isinstance(text := parts[0], Prose):
+        return PastResult(call_id, name, text.text, fields=text.fields)
     texts = [part for part in parts if isinstance(part, Prose)]
-    result = PastResult(call_id, name, "\n".join([part.text for part in texts]))
-    result.media = [part for part in parts if isinstance(part, dict)]
-    result.fields = merged_fields(texts)
-    return result
+    media = [part for part in parts if isinstance(part, dict)]
+    return PastResult(
+        call_id, name, "\n".join(part.text for part in texts), media, fields=merged_fields(texts)
+    )
 
 
 def write_content(parts: Sequence[Part], text_type: str) -> str | list[Json]:
@@ -77,6 +80,13 @@ def write_parts(parts: Sequence[Part], text_type: str) -> list[Json]:
         for part in parts
         if isinstance(part, Prose | dict)
     ]
+
+
+def is_prefilled(turns: list[Turn]) -> bool:
+    """Whether the last turn is the assistant's and makes no call, so that the model is to continue it."""
+    if not turns or turns[-1].role != "assistant":
+        return False
+    return not any(isinstance(part, PastCall) for part in turns[-1].parts)
 
 
 def read_json_format(kind: Any, details: Json, param: str) -> JsonFormat | None:

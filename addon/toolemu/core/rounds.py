@@ -50,32 +50,54 @@ def link_results(turns: Iterable[Turn]) -> None:
     """Number the calls, and give each result its call and that call's name."""
     index = _CallIndex()
     for each in rounds(turns):
-        index.add_round(each.calls)
+        calls, results = each.calls, each.results
+        index.add_round(calls)
+        if len(calls) == len(results) and all(map(_fits, results, calls)):  # as in nearly every round
+            for result, call in zip(results, calls, strict=True):
+                index.link(result, call)
+            continue
         # A result that says nothing of its call gets one that the others have left.
-        for result in sorted(each.results, key=lambda result: (not result.call_id, not result.name)):
-            if call := index.take(result):
-                result.call, result.name = call, call.name
+        for result in sorted(results, key=lambda result: (not result.call_id, not result.name)):
+            if found := index.find(result):
+                index.link(result, found)
+
+
+def _fits(result: PastResult, call: PastCall) -> bool:
+    return result.call_id == call.id and result.name in ("", call.name)
 
 
 class _CallIndex:
+    """It is built only when a result has to be looked up."""
+
     def __init__(self) -> None:
+        self._answered: set[int] = set()
         self._count = 0
+        self._unindexed: deque[list[PastCall]] = deque()  # each round's
         self._waiting: dict[_Key, deque[PastCall]] = {}  # of the last round that has such calls
         self._latest: dict[_Key, PastCall] = {}
-        self._answered: set[int] = set()
 
     def add_round(self, calls: list[PastCall]) -> None:
-        waiting: dict[_Key, deque[PastCall]] = {}
         for call in calls:
             call.number = self._count
             self._count += 1
-            for key in {(call.id, call.name), (call.id, ""), ("", call.name), ("", "")}:
-                waiting.setdefault(key, deque()).append(call)
-                self._latest[key] = call
-        self._waiting.update(waiting)
+        self._unindexed.append(calls)
 
-    def take(self, result: PastResult) -> PastCall | None:
+    def link(self, result: PastResult, call: PastCall) -> None:
+        self._answered.add(call.number)
+        result.call, result.name = call, call.name
+
+    def _catch_up(self) -> None:
+        while self._unindexed:
+            waiting: dict[_Key, deque[PastCall]] = {}
+            for call in self._unindexed.popleft():
+                for key in {(call.id, call.name), (call.id, ""), ("", call.name), ("", "")}:
+                    waiting.setdefault(key, deque()).append(call)
+                    self._latest[key] = call
+            self._waiting.update(waiting)
+
+    def find(self, result: PastResult) -> PastCall | None:
         """The first call that fits and has no result yet. Failing that, this is a second result."""
+        self._catch_up()
         keys = [(result.call_id, result.name)]
         if result.call_id:
             keys.append((result.call_id, ""))  # an id counts for more than a name
@@ -84,7 +106,6 @@ class _CallIndex:
             while waiting:
                 call = waiting.popleft()
                 if call.number not in self._answered:
-                    self._answered.add(call.number)
                     return call
             if key in self._latest:
                 return self._latest[key]

@@ -45,7 +45,7 @@ def ask_for(link: Link, route: Route) -> Ask:
         refuse_upstream_state(route)
     if ask.hosted and (mode == "emulate" or route.translated):
         _leave_out_hosted(link, ask)
-    if mode == "emulate" and 0 < link.settings.max_rounds <= len(rounds_since_user(ask.turns)):
+    if mode == "emulate" and 0 < link.settings.max_rounds <= len(list(rounds_since_user(ask.turns))):
         return replace(ask, choice=Choice("none"))
     return ask
 

@@ -1,42 +1,41 @@
 """Spot a model that goes round in circles, from the request's own history. No session is kept."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from itertools import islice
 
 from toolemu.core import jsonio
 from toolemu.core.events import Call
 from toolemu.core.request import PastCall, PastResult, Turn
+from toolemu.core.rounds import Round
 
 type Identity = tuple[str, str]
 
 
-@dataclass(slots=True)
-class Round:
-    calls: list[PastCall] = field(default_factory=list)
-    results: list[PastResult] = field(default_factory=list)
-
-
-def rounds_since_user(turns: list[Turn]) -> list[Round]:
-    rounds: list[Round] = []
-    for turn in turns:
-        results = [part for part in turn.parts if isinstance(part, PastResult)]
-        calls = [part for part in turn.parts if isinstance(part, PastCall)]
-        if turn.role == "user" and not results:
-            rounds = []
-        elif calls:
-            if not rounds or rounds[-1].results:
-                rounds.append(Round())
-            rounds[-1].calls += calls
-        elif rounds:
-            rounds[-1].results += results
-    return rounds
+def rounds_since_user(turns: list[Turn]) -> Iterator[Round]:
+    """The rounds of calls, from the last one back."""
+    spoken: list[Turn] = []
+    following: list[Turn] = []
+    for turn in reversed(turns):
+        has_results = any(isinstance(part, PastResult) for part in turn.parts)
+        if turn.role == "user" and not has_results:
+            break
+        if has_results and spoken:
+            yield Round(spoken[::-1], following[::-1])
+            spoken, following = [], []
+        if has_results:
+            following.append(turn)
+        elif any(isinstance(part, PastCall) for part in turn.parts):
+            spoken.append(turn)
+    if spoken:
+        yield Round(spoken[::-1], following[::-1])
 
 
 def repeated_results(turns: list[Turn], calls: list[Call]) -> str | None:
     """The text of the results, if these calls repeat two rounds that both gave the same ones."""
-    rounds = rounds_since_user(turns)[-2:]
-    if len(rounds) < 2 or not rounds[1].results:
+    rounds = list(islice(rounds_since_user(turns), 2))
+    if len(rounds) < 2 or not rounds[0].results:
         return None
-    before, last = ([(result.text, result.media) for result in round_.results] for round_ in rounds)
+    last, before = ([(result.text, result.media) for result in each.results] for each in rounds)
     if before != last or not _signature(calls) == _signature(rounds[0].calls) == _signature(rounds[1].calls):
         return None
     return "\n".join(text for text, _ in last)

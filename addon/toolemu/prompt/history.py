@@ -7,7 +7,7 @@ prompt extends the one before it, and the vendor's prefix cache hits.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count, groupby, zip_longest
+from itertools import count, groupby
 
 from toolemu.core import jsonio, tags
 from toolemu.core.request import Part, PastCall, PastResult, Prose, Turn, is_blank, merged_fields
@@ -38,9 +38,10 @@ def native_result_text(result: PastResult) -> str:
 
 def _tag_absent_from(text: str, tag: str) -> str:
     """The content may not be changed, so the delimiter gives way."""
-    name, closer_start = tags.name_of(tag), tags.closing(tag)[:2]
-    if closer_start not in text:
+    closer_start = tags.closing(tag)[:2]
+    if closer_start[0] not in text or closer_start not in text:  # one character is found far faster
         return tag
+    name = tags.name_of(tag)
     taken = set(re.findall(rf"{re.escape(closer_start)}\s*(?i:{name})(?:_(\d+))?", text))
     if not taken:
         return tag
@@ -101,27 +102,31 @@ def as_text(turns: Iterable[Turn], style: Style) -> Iterator[Turn]:
     """Calls and results become prose, as the style writes them."""
     for turn in turns:
         parts: list[Part] = []
-        calls: list[PastCall] = []
-        for part, next_part in zip_longest(turn.parts, turn.parts[1:]):
+        calls: list[PastCall] = []  # neighbours share a block
+        for part in turn.parts:
             if isinstance(part, PastCall):
                 calls.append(part)
-                if not isinstance(next_part, PastCall):
-                    _append_calls(parts, Prose(style.render_calls(calls), merged_fields(calls) or None))
-                    calls = []
-            elif isinstance(part, PastResult):
+                continue
+            if calls:
+                _append_calls(parts, calls, style)
+                calls = []
+            if isinstance(part, PastResult):
                 parts += [Prose(render_result(part, style), part.fields), *part.media]
             else:
                 parts.append(part)
+        if calls:
+            _append_calls(parts, calls, style)
         yield Turn(turn.role, parts, turn.fields)
 
 
-def _append_calls(parts: list[Part], calls: Prose) -> None:
+def _append_calls(parts: list[Part], calls: list[PastCall], style: Style) -> None:
     """Prose that ends a line gets no blank line more. A model would copy it, and each turn add another."""
+    block = Prose(style.render_calls(calls), merged_fields(calls) or None)
     before = parts[-1] if parts else None
     if isinstance(before, Prose) and before.text.endswith("\n") and not is_blank(before):
-        parts[-1] = Prose(before.text + calls.text, merged_fields([before, calls]) or None)
+        parts[-1] = Prose(before.text + block.text, merged_fields([before, block]) or None)
     else:
-        parts.append(calls)
+        parts.append(block)
 
 
 def alternating(turns: Iterable[Turn]) -> list[Turn]:

@@ -1,5 +1,6 @@
 """Chat Completions as the upstream of another API's client: the half of translation that they share."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from toolemu.apis.base import count_in
@@ -28,6 +29,15 @@ def chat_options(options: Json, ask: Ask) -> Json:
     elif ask.json:
         options["response_format"] = {"type": "json_object"}
     return options
+
+
+def chat_part(part: Part, chat_media: Callable[[Json], Json]) -> Part:
+    """With its media in Chat's shape, and without the fields of its own API."""
+    if isinstance(part, dict):
+        return chat_media(part)
+    if isinstance(part, PastResult) and part.media:
+        part = replace(part, media=[chat_media(each) for each in part.media])
+    return replace(part, fields=None) if part.fields else part
 
 
 def with_native_tools(options: Json, ask: Ask, *, sign_calls: bool = False) -> Json:

@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import Any
 
 from toolemu.apis.chat.as_upstream import NO_SIGNATURE
-from toolemu.apis.fields import Calls, ToolCollector, expect, optional
+from toolemu.apis.fields import Calls, ToolCollector, expect, is_prefilled, optional
 from toolemu.apis.gemini.spelling import camel, record, records, schema_in
 from toolemu.core import jsonio
 from toolemu.core.errors import ApiError, bad_request
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Choice, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
+from toolemu.core.request import Ask, Choice, JsonFormat, Part, PastResult, Prose, Tool, Turn
 from toolemu.core.rounds import link_results
 from toolemu.prompt.notes import IMAGE_LEFT_OUT
 
@@ -55,10 +55,7 @@ def read(body: Json) -> Ask:
     if not body.get("cachedContent"):
         _check_results(ask.turns)
     ask.turns = list(_with_whole_replies(ask.turns))
-    ask.prefilled = any(
-        turn.role == "assistant" and not any(isinstance(part, PastCall) for part in turn.parts)
-        for turn in ask.turns[-1:]
-    )
+    ask.prefilled = is_prefilled(ask.turns)
     if system := body.get("systemInstruction"):
         content = {"parts": {"text": system}} if isinstance(system, str) else system
         parts = _read_parts(record(content, "systemInstruction"), "systemInstruction", calls)

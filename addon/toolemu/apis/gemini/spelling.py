@@ -20,7 +20,11 @@ _QUOTED_IN_ENUM = ("integer", "number", "boolean")
 
 
 def camel(fields: Json) -> Json:
-    return {_SNAKE.sub(lambda letter: letter[1].upper(), key): value for key, value in fields.items()}
+    return {_in_camel_case(key) if "_" in key else key: value for key, value in fields.items()}
+
+
+def _in_camel_case(key: str) -> str:
+    return _SNAKE.sub(lambda letter: letter[1].upper(), key)
 
 
 def record(value: Any, param: str) -> Json:

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.as_upstream import cached_tokens
+from toolemu.apis.chat.as_upstream import cached_tokens, chat_part
 from toolemu.apis.gemini.paths import VERTEX_SCOPE
 from toolemu.apis.gemini.request import JSON_TYPE, SIGNATURE, generation_config, media_in
 from toolemu.core import jsonio
 from toolemu.core.errors import untranslatable
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Part, PastCall, PastResult, Turn
+from toolemu.core.request import Ask, Part, PastCall, Turn
 
 _OPTIONS = {
     "temperature": "temperature",
@@ -56,12 +56,10 @@ def _turn(turn: Turn) -> Turn:
     parts: list[Part] = []
     thoughts = []
     for part in turn.parts:
-        if isinstance(part, PastResult):
-            parts.append(replace(part, media=[_media(each) for each in part.media]))
-        elif isinstance(part, PastCall) and part.fields:
+        if isinstance(part, PastCall) and part.fields:
             parts.append(replace(part, fields=None, signature=part.fields[SIGNATURE]))
         elif not isinstance(part, dict):
-            parts.append(replace(part, fields=None))
+            parts.append(chat_part(part, _media))
         elif part.get("thought"):
             thoughts.append(str(part.get("text") or ""))
         elif jsonio.without(jsonio.only(part, *part), SIGNATURE, "thought", *_HOSTED_TRAFFIC):

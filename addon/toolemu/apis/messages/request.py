@@ -7,6 +7,7 @@ from toolemu.apis.fields import (
     Calls,
     ToolCollector,
     expect,
+    is_prefilled,
     objects,
     optional,
     read_content,
@@ -54,8 +55,7 @@ def read(body: Json) -> Ask:
         ask.turns.append(read_turn(message, param, calls, collector))
     ask.turns = _with_plain_system_turns(ask.turns)
     link_results(ask.turns)
-    last = ask.turns[-1]
-    ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
+    ask.prefilled = is_prefilled(ask.turns)
     choice = optional(body.get("tool_choice"), dict, "tool_choice")
     ask.choice = _read_choice(choice, body, collector)
     ask.parallel = not choice.get("disable_parallel_tool_use")

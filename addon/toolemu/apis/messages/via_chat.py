@@ -1,14 +1,12 @@
 """A Messages request in Chat's terms. docs/apis.md lists what is mapped, dropped and refused."""
 
-from dataclasses import replace
-
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.as_upstream import cache_write_tokens, cached_tokens
+from toolemu.apis.chat.as_upstream import cache_write_tokens, cached_tokens, chat_part
 from toolemu.apis.fields import optional
 from toolemu.core import jsonio
 from toolemu.core.errors import untranslatable
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
+from toolemu.core.request import Ask, Part, Prose, Turn
 
 # Claude Code's first system block. It differs by session, and so would spoil any other vendor's cache.
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -37,10 +35,8 @@ def chat_turn(turn: Turn) -> Turn:
     parts: list[Part] = []
     thoughts = []
     for part in turn.parts:
-        if isinstance(part, PastResult):
-            parts.append(replace(part, media=[_media(block) for block in part.media], fields=None))
-        elif not isinstance(part, dict):
-            parts.append(replace(part, fields=None))
+        if not isinstance(part, dict):
+            parts.append(chat_part(part, _media))
         elif part.get("type") == "thinking":
             thoughts.append(str(part.get("thinking")))
         elif not str(part.get("type")).endswith(("_thinking", "_tool_use", "_tool_result")):

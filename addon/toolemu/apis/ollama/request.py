@@ -1,7 +1,7 @@
 """Ollama requests. Their tools have the Chat shape, and there is no tool_choice."""
 
 from toolemu.apis.chat.request import has_tool_history, read_tools, write_tool
-from toolemu.apis.fields import Calls, expect, objects, optional
+from toolemu.apis.fields import Calls, expect, is_prefilled, objects, optional
 from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
@@ -35,8 +35,7 @@ def read(body: Json) -> Ask:
             parts += _read_calls(message, param, calls)
         ask.turns.append(Turn(role, parts, fields))
     link_results(ask.turns)
-    last = ask.turns[-1]
-    ask.prefilled = last.role == "assistant" and not any(isinstance(part, PastCall) for part in last.parts)
+    ask.prefilled = is_prefilled(ask.turns)
     if wanted := body.get("format"):
         ask.json = JsonFormat() if wanted == "json" else JsonFormat(expect(wanted, dict, "format"))
     return read_tools(body).fill(ask)

@@ -1,13 +1,12 @@
 """An Ollama request in Chat's terms. docs/ollama.md lists what is mapped, dropped and refused."""
 
-from dataclasses import replace
-
 from toolemu.apis.base import count_in
+from toolemu.apis.chat.as_upstream import chat_part
 from toolemu.apis.fields import expect, optional
 from toolemu.core import jsonio
 from toolemu.core.errors import untranslatable
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Part, PastResult, Turn
+from toolemu.core.request import Ask, Turn
 
 _SAME_NAME = ("temperature", "top_p", "seed", "stop", "presence_penalty", "frequency_penalty")
 # Ollama's images have no type, and a data URL needs one. This is how each begins in base64.
@@ -27,17 +26,14 @@ def options(body: Json) -> Json:
 def turns(body: Json, ask: Ask) -> list[Turn]:
     if ask.prefilled:
         raise untranslatable("messages", "a last assistant turn for the model to continue")
-    return [Turn(turn.role, [_part(part) for part in turn.parts], _reasoning(turn)) for turn in ask.turns]
+    return [
+        Turn(turn.role, [chat_part(part, _image) for part in turn.parts], _reasoning(turn))
+        for turn in ask.turns
+    ]
 
 
 def _reasoning(turn: Turn) -> Json:
     return {"reasoning_content": turn.fields["thinking"]} if turn.fields.get("thinking") else {}
-
-
-def _part(part: Part) -> Part:
-    if isinstance(part, PastResult):
-        return replace(part, media=[_image(each) for each in part.media])
-    return _image(part) if isinstance(part, dict) else part
 
 
 def _image(part: Json) -> Json:

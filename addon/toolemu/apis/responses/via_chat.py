@@ -1,16 +1,14 @@
 """A Responses request in Chat's terms. docs/apis.md lists what is mapped, dropped and refused."""
 
-from dataclasses import replace
-
 from toolemu.apis.base import count_in
-from toolemu.apis.chat.as_upstream import cache_write_tokens, cached_tokens
+from toolemu.apis.chat.as_upstream import cache_write_tokens, cached_tokens, chat_part
 from toolemu.apis.fields import objects
 from toolemu.apis.responses.ids import is_reference
 from toolemu.apis.responses.request import ITEM, updated
 from toolemu.core import jsonio
 from toolemu.core.errors import item_not_found, response_not_found, untranslatable
 from toolemu.core.jsonio import Json
-from toolemu.core.request import Ask, Part, PastResult, Prose, Turn
+from toolemu.core.request import Ask, Part, Prose, Turn
 
 _SERVER_STATE = ("conversation", "prompt")
 _HOSTED_ITEMS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search", "mcp_")
@@ -56,11 +54,9 @@ def _thought_in(item: Json) -> str:
 
 
 def _part(part: Part) -> Part:
-    if isinstance(part, PastResult):
-        return replace(part, media=[_media(media) for media in part.media], fields=None)
-    if not isinstance(part, dict):
-        return replace(part, fields=None)
-    return Prose(str(part.get("refusal"))) if part.get("type") == "refusal" else _media(part)
+    if isinstance(part, dict) and part.get("type") == "refusal":
+        return Prose(str(part.get("refusal")))
+    return chat_part(part, _media)
 
 
 def _media(part: Json) -> Json:
