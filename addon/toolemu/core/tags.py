@@ -24,7 +24,7 @@ def renamed(tag: str, name: str) -> str:
 
 
 def opening(tag: str, attributes: str = "") -> str:
-    return f"[{name_of(tag)}{attributes}]" if is_square(tag) else f"<{tag}{attributes}>"
+    return f"{tag[:-1]}{attributes}]" if is_square(tag) else f"<{tag}{attributes}>"
 
 
 @lru_cache  # each past call and result needs it

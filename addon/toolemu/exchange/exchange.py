@@ -55,7 +55,8 @@ class Exchange:
         link.note(received, now)
         try:
             if type(received) is bytes:
-                self._count_recorded(received)
+                if link.recording:
+                    self._count_recorded(received)
                 self._steps.send(received)
             else:
                 self._handle_other(received)
@@ -71,10 +72,7 @@ class Exchange:
 
     def _count_recorded(self, data: bytes) -> None:
         self._recorded_bytes += len(data)
-        if (
-            self._link.recording
-            and self._recorded_bytes > self._link.settings.max_reply_bytes * FRAMING_ALLOWANCE
-        ):
+        if self._recorded_bytes > self._link.settings.max_reply_bytes * FRAMING_ALLOWANCE:
             self._link.recording = None  # a relayed reply has no limit of its own
 
     def _handle_other(self, received: Input) -> None:

@@ -86,8 +86,10 @@ class Review:
 
     def _final(self) -> Judged:
         last = self._attempts[-1]
+        if not self._stalled:
+            return last
         takes_a_step = last.has_sound_calls and not says_done(last.draft.prose)
-        return self._stalled if self._stalled and not takes_a_step else last
+        return last if takes_a_step else self._stalled
 
     def judge(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Reask | None:
         is_moot = draft.was_cut or self._prose.says_there_are_none(draft)

@@ -62,18 +62,24 @@ def _with_reminders(turns: list[Turn], tools: list[Tool], style: Style) -> Itera
     length = 0
     for is_assistant, group in groupby(turns, lambda turn: turn.role == "assistant"):
         run = list(group)
-        parts = [part for turn in run for part in turn.parts]
         if length <= _LONG_PROMPT_CHARS:
-            length += sum(map(_length, parts))
-        if not is_assistant and any(turn.role == "user" for turn in run):
-            is_far = length > _LONG_PROMPT_CHARS
-            occasion: Occasion = "request"
-            if any(isinstance(part, PastResult) for part in parts):
-                occasion = "results"
-            elif not is_far and mentions_a_file(run[-1].prose) and can_read_files(tools):
-                occasion = "file_request"
+            length += sum(_length(part) for turn in run for part in turn.parts)
+        is_far = length > _LONG_PROMPT_CHARS
+        if not is_assistant and (occasion := _occasion(run, tools, is_far=is_far)):
             run[-1:] = _followed_by(run[-1], Prose(reminder(occasion, is_far=is_far)))
         yield from run
+
+
+def _occasion(run: list[Turn], tools: list[Tool], *, is_far: bool) -> Occasion | None:
+    """What stands between two of the assistant's turns. None if nothing of it is the user's."""
+    for turn in run:
+        for part in turn.parts:
+            if isinstance(part, PastResult):
+                return "results"
+    if all(turn.role != "user" for turn in run):
+        return None
+    is_about_a_file = not is_far and can_read_files(tools) and mentions_a_file(run[-1].prose)
+    return "file_request" if is_about_a_file else "request"
 
 
 def _followed_by(turn: Turn, words: Prose) -> list[Turn]:
