@@ -20,7 +20,7 @@ from typing import Any
 
 from toolemu.apis.base import Decoder
 from toolemu.core import errors, jsonio
-from toolemu.core.events import Decoded, Envelope, Reasoning, Text
+from toolemu.core.events import Decoded, Envelope, Reasoning, Text, Usage
 from toolemu.wire.inflate import CorruptError, Decompressor
 from toolemu.wire.sse import DONE, ErrorLine, ErrorPayload, PayloadSplitter
 
@@ -184,7 +184,7 @@ def _joined(events: list[Decoded]) -> list[Decoded]:
     run: list[str] = []
     like: Text | Reasoning | None = None
     for event in [*events, None]:
-        if isinstance(event, Envelope):  # holds for the whole reply, so it need not break a run
+        if isinstance(event, Envelope | Usage):  # each is of the whole reply, so it need not break a run
             joined.append(event)
             continue
         if like and (

@@ -19,6 +19,7 @@ class GeminiDecoder(Decoder):
     def __init__(self) -> None:
         self._opened = False
         self._index = 0
+        self._usage: Json = {}
         self._has_ended: dict[int, bool] = {}  # by candidate
 
     @property
@@ -40,7 +41,8 @@ class GeminiDecoder(Decoder):
         if (frame.get("promptFeedback") or {}).get("blockReason"):
             self._has_ended[self._index] = True
             events.append(End("SAFETY", cut=True))
-        if usage := frame.get("usageMetadata"):
+        if (usage := frame.get("usageMetadata")) and usage != self._usage:  # every chunk may repeat it
+            self._usage = usage
             events.append(Usage({**usage}))
         return events
 
