@@ -70,7 +70,7 @@ def _our_prompt(step: Transcript) -> str:
 
 def _share(earlier: str, later: str) -> float:
     """How much of the earlier prompt a prefix cache can use again."""
-    same = takewhile(bool, map(operator.eq, earlier, later))
+    same = takewhile(bool, map(operator.eq, earlier, later, strict=False))
     return sum(same) / len(earlier)
 
 

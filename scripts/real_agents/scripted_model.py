@@ -11,7 +11,7 @@ from toolemu.core import tags
 from toolemu.core.jsonio import Json
 from toolemu.exchange.round_trip import SPARE_TAGS
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
-from toolemu.prompt.declarations import INTRODUCTION
+from toolemu.prompt.corrections import NOT_YET_RUN
 from toolemu.prompt.notes import CANARY_REQUEST
 
 _CANARY_TOOL = re.compile(r"check_[a-z]{8}")
@@ -73,7 +73,7 @@ class Scenario(ABC):
             self._asides_left -= 1
             return "No."
         self.results = _results_in(prompt, tag)
-        if not _asks_again_with_definition(messages):
+        if NOT_YET_RUN not in prompt_of(messages[-1:]):  # else the same call is wanted, after its definition
             self.said += 1
         return self.replies(tag)[self.said - 1]
 
@@ -94,11 +94,6 @@ def prompt_of(messages: list[Json]) -> str:
         content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
         for content in contents
     )
-
-
-def _asks_again_with_definition(messages: list[Json]) -> bool:
-    _, _, after_results = prompt_of(messages[-1:]).rpartition("_result name=")
-    return INTRODUCTION in after_results
 
 
 def tag_in(prompt: str) -> str:

@@ -86,7 +86,7 @@ def native_reply(text: str) -> tuple[str, tuple[ToolCall, ...]]:
             value, _ = json.JSONDecoder().raw_decode(block.lstrip())
             for call in value if isinstance(value, list) else [value]:
                 calls.append(ToolCall(str(call["name"]), json.dumps(call["arguments"])))
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return text, ()
     return (prose.strip(), tuple(calls)) if calls else (text, ())
 

@@ -91,7 +91,7 @@ def test_more_attempts_cannot_be_accepted(tmp_path):
 
 
 def test_neither_the_prompts_wording_nor_a_network_matters(monkeypatch):
-    monkeypatch.setattr(Style, "describe_tools", lambda *_, **__: "Quite another prompt.")
+    monkeypatch.setattr(Style, "describe_tools", lambda _, listing, **__: f"Quite another prompt. {listing}")
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("replay went online"))
     assert toolemu("replay", FLOWS).exit_code == 0
 

@@ -10,6 +10,7 @@ import shutil
 import socket
 import threading
 import time
+from compression import zstd
 from concurrent.futures import ThreadPoolExecutor
 
 import brotli
@@ -17,7 +18,6 @@ import httpx2
 import openai
 import psutil
 import pytest
-import zstandard
 
 from tests.support.clients import (
     HTTP,
@@ -92,7 +92,7 @@ def bomb(encoding, compress):
         (compressed("lzma", WHOLE_CALL), "content encoding"),
         (bomb("gzip", lambda body: gzip.compress(body, 1)), "toolemu_max_reply_bytes"),
         (bomb("br", lambda body: brotli.compress(body, quality=1)), "toolemu_max_reply_bytes"),
-        (bomb("zstd", zstandard.compress), "toolemu_max_reply_bytes"),
+        (bomb("zstd", zstd.compress), "toolemu_max_reply_bytes"),
         (Answer(b"<html>Log in to the hotel's network</html>", 200, {}), "not a model's reply"),
         (Answer(b""), "not a model's reply"),
     ],
@@ -190,7 +190,7 @@ def nested(levels):
             "toolemu_max_request_bytes",
         ),
         (
-            lambda: zstandard.compress(bytes(200 * MIB)),
+            lambda: zstd.compress(bytes(200 * MIB)),
             {"content-encoding": "zstd"},
             413,
             "toolemu_max_request_bytes",

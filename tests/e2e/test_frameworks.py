@@ -2,6 +2,7 @@
 
 import asyncio
 
+import agents
 import openai
 import pydantic
 import pydantic_ai
@@ -52,7 +53,6 @@ def test_langchain_with_structured_output(url, upstream, stream, method, second)
 
 @pytest.mark.parametrize("kind", ["OpenAIChatCompletionsModel", "OpenAIResponsesModel"])
 def test_openai_agents_with_an_output_type_and_tools(url, upstream, stream, kind):
-    agents = pytest.importorskip("agents", reason="openai-agents is installed only from Python 3.13")
     asked = []
 
     @agents.function_tool

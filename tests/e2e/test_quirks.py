@@ -3,12 +3,12 @@
 import gzip
 import json
 import zlib
+from compression import zstd
 from itertools import accumulate
 
 import brotli
 import openai
 import pytest
-import zstandard
 
 from tests.support.clients import calls_of, chat, complete, post
 from tests.support.replies import block, chunk, data, native_chat, pieces, sse
@@ -68,7 +68,7 @@ QUIRKS = {
     "gzip": encoded("gzip", gzip.compress(CLEAN)),
     "deflate": encoded("deflate", zlib.compress(CLEAN)),
     "br": encoded("br", brotli.compress(CLEAN)),
-    "zstd": encoded("zstd", zstandard.compress(CLEAN[:99]) + zstandard.compress(CLEAN[99:])),
+    "zstd": encoded("zstd", zstd.compress(CLEAN[:99]) + zstd.compress(CLEAN[99:])),
 }
 
 

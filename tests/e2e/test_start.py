@@ -73,7 +73,7 @@ def test_set_beats_the_config_file(tmp_path):
         ("from mitmproxy.proxy.layers import http\ndel http.DropStream", "http.DropStream. Use"),
         ("import sys\nsys.modules['pydantic'] = None", "lacks what toolemu needs (import of pydantic"),
         ("from mitmproxy import version\nversion.VERSION = '11.0.2'", "is version 11.0.2 on Python"),
-        ("import sys\nsys.version_info = (3, 11)", "too old. Install toolemu with Python 3.12"),
+        ("import sys\nsys.version_info = (3, 13)", "too old. Install toolemu with Python 3.14"),
     ],
 )
 def test_a_mitmproxy_that_will_not_do_stops_the_start(confdir, tmp_path, meddling, message):
@@ -140,7 +140,7 @@ def test_with_no_suitable_python_it_says_what_to_install(tmp_path):
     for name in ("bash", "dirname", "cksum"):
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
     result = run(tmp_path / "scripts/run", "demo", env={"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path)})
-    assert (result.returncode, "needs Python 3.12 or later" in result.stderr) == (1, True)
+    assert (result.returncode, "needs Python 3.14 or later" in result.stderr) == (1, True)
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path, upstream, confdir):

@@ -173,7 +173,7 @@ class ToolCollector:
         if namespace or kind != "function":
             self._declared[name] = Declared(own_name, namespace, kind)
 
-    def update(self, later: "ToolCollector") -> None:
+    def update(self, later: ToolCollector) -> None:
         """Add tools that the history defines. Each replaces an earlier one of its name."""
         for name in later.tools:
             self._declared.pop(name, None)

@@ -130,7 +130,7 @@ def transcript_of(flow: Flow, find: FindFlow) -> Transcript:
         legs = tuple(map(leg_of, upstream))
         profile = notes.profile or _profile_from(settings, notes.conceded)
         return Transcript(leg_of(flow), legs, outcome, settings, profile, flow.timestamp_created)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise FlowFileError("has damaged toolemu metadata") from None
 
 
@@ -161,7 +161,7 @@ def leg_of(flow: Flow) -> Leg:
 def _parsed(data: bytes) -> list[Flow]:
     try:
         return list(io.FlowReader(BytesIO(data)).stream())
-    except (exceptions.FlowReadException, AssertionError, AttributeError, KeyError, RecursionError):
+    except exceptions.FlowReadException, AssertionError, AttributeError, KeyError, RecursionError:
         raise FlowFileError("is not a mitmproxy flow file, or is cut short") from None
 
 

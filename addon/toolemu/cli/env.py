@@ -56,5 +56,5 @@ def _ask(port: int, method: str, target: str) -> tuple[int, bytes]:
             connection.request(method, target)
             response = connection.getresponse()
             return response.status, response.read(2) if response.length else b""
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             return 0, b""

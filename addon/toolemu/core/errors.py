@@ -101,5 +101,5 @@ def reported(payload: Any, status: int | None = None) -> ApiError:
 def message_in(body: bytes) -> str:
     try:
         return reported(jsonio.loads(body)).message
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return body.decode(errors="replace")

@@ -34,7 +34,7 @@ def object_in(text: str | bytes) -> Json | None:
     """The JSON object that `text` is, if it is one."""
     try:
         value = loads_strictly(text) if isinstance(text, str) else loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) else None
 

@@ -115,7 +115,7 @@ class Conversation:
             if (is_not_our_doing or lacks_room) and not reask.is_optional:
                 raise
             return False  # our own additions were refused, say for their length, so the reply in hand stands
-        except (ApiError, TimeoutError):
+        except ApiError, TimeoutError:
             if not reask.is_optional:
                 raise
             self._link.stop_upstream()

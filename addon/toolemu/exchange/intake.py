@@ -70,7 +70,7 @@ def _serve_pausing(link: Link, route: Route) -> Step[None]:
     """So that an error which ends a stream does not reach the client in one read with what came before."""
     try:
         yield from serve(link, route)
-    except (ApiError, RejectedError):
+    except ApiError, RejectedError:
         link.flush()
         if link.head_sent:
             yield from link.sleep(route.client.pause_before_error)

@@ -35,7 +35,7 @@ class Key(NamedTuple):
     model: str
 
     @classmethod
-    def of(cls, request: wire.Request, base_path: str, api: str, model: str) -> "Key":
+    def of(cls, request: wire.Request, base_path: str, api: str, model: str) -> Key:
         parts = [f"{request.origin}{base_path}".encode(errors="replace"), *request.credentials]
         scope = hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
         segments = (segment if wire.is_harmless_segment(segment) else "…" for segment in base_path.split("/"))

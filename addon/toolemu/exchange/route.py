@@ -76,7 +76,7 @@ class Incoming:
         """A glance for an id or a signature that we made up."""
         return OUR_MARK.encode() in self.request.body or bool(wire.content_encoding(self.request.headers))
 
-    def rewritten(self, body: Json) -> "Incoming":
+    def rewritten(self, body: Json) -> Incoming:
         _, sent = self.api.outbound(self.base_path, body, counting=self.only_counts)
         content = jsonio.encode(sent)
         headers = (
@@ -96,7 +96,7 @@ class Route:
     profile: Profile = _DEFAULT_PROFILE
 
     @classmethod
-    def of(cls, incoming: Incoming, link: Link) -> "Route":
+    def of(cls, incoming: Incoming, link: Link) -> Route:
         """With the user's settings, and then all that has been learnt."""
         given = link.settings.chosen_for(incoming.request.origin, incoming.model)
         chosen = {
@@ -110,7 +110,7 @@ class Route:
             link, **{name: lessons[name].value for name in ROUTING_FIELDS if name in lessons}
         )
 
-    def rerouted(self, link: Link, **routing: Any) -> "Route":
+    def rerouted(self, link: Link, **routing: Any) -> Route:
         """To another API or path, with what has been learnt of the endpoint there and of no other."""
         unlearnt = _profile_with(self.chosen)
         route = (self if self.profile == unlearnt else replace(self, profile=unlearnt)).trying(**routing)
@@ -118,15 +118,15 @@ class Route:
         learnt = (name for name in lessons if name in Profile.model_fields and name not in ROUTING_FIELDS)
         return route.trying(**{name: lessons[name].value for name in learnt})
 
-    def trying(self, **fields: Any) -> "Route":
+    def trying(self, **fields: Any) -> Route:
         changes = {name: value for name, value in fields.items() if name not in self.chosen}
         return replace(self, profile=self.profile.model_copy(update=changes)) if changes else self
 
-    def rewritten(self, body: Json) -> "Route":
+    def rewritten(self, body: Json) -> Route:
         """As if the client had sent this body."""
         return replace(self, incoming=self.incoming.rewritten(body))
 
-    def in_mode(self, mode: str) -> "Route":
+    def in_mode(self, mode: str) -> Route:
         """Unlike `trying`, this also overrides the user's mode, as for a request that has no tools."""
         return (
             self

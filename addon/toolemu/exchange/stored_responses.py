@@ -62,7 +62,7 @@ def with_history(link: Link, route: Route) -> Route:
     return route
 
 
-def _resolved(item: Any, store: "Scope") -> Any:
+def _resolved(item: Any, store: Scope) -> Any:
     if not is_reference(item):
         return item
     item_id = str(item["id"])

@@ -79,7 +79,7 @@ def _recount(link: Link, route: Route, outgoing: Outgoing) -> Step[int | None]:
 
     try:
         _, body = yield from accepted(link, route, begin, probe_until=deadline)
-    except (RejectedError, ApiError, TimeoutError):
+    except RejectedError, ApiError, TimeoutError:
         return None
     return route.upstream.most_prompt_tokens(fold_body(route.upstream, body).usage) or None
 

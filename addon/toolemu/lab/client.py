@@ -60,7 +60,7 @@ class Endpoint:
         self._timeout = timeout
         self._relay: str | None = None
 
-    def through(self, reverse_proxy: str) -> "Endpoint":
+    def through(self, reverse_proxy: str) -> Endpoint:
         """The same endpoint, reached through a reverse proxy to its origin."""
         relayed = Endpoint(self.url, self._key, timeout=self._timeout)
         relayed._relay = reverse_proxy.rstrip("/")

@@ -77,7 +77,7 @@ class Shape:
             return "number" in self.types or ("integer" in self.types and value.digits.lstrip("-").isdigit())
         return _TYPES.get(type(value), "object") in self.types
 
-    def member(self, key: str) -> "Shape":
+    def member(self, key: str) -> Shape:
         slot = key if key in self.keys else None
         if slot not in self._children:
             if slot is None:
@@ -87,7 +87,7 @@ class Shape:
             self._children[slot] = Shape(schemas, self._root)
         return self._children[slot]
 
-    def item(self, index: int) -> "Shape":
+    def item(self, index: int) -> Shape:
         slot = min(index, self._prefix_length)
         if slot not in self._children:
             schemas = ((_prefix(node)[slot:] or [node.get("items")])[0] for node in self._nodes)

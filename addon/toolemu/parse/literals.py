@@ -159,7 +159,7 @@ class _Reader:
             return None
         try:
             decoded: tuple[Value, int] = _STRICT.raw_decode(self._text, self._at)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             self._valid = False
             return None
         value, end = decoded

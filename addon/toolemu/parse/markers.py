@@ -53,7 +53,7 @@ class Markers[T]:
         self.entries = tuple(entries)
 
     @staticmethod
-    def of(*templates: str) -> "Markers[str]":
+    def of(*templates: str) -> Markers[str]:
         return Markers((template, template) for template in templates)
 
     @cached_property

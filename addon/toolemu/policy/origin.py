@@ -93,7 +93,7 @@ def _decoded(escape: re.Match[str]) -> str:
 
 @dataclass(slots=True)
 class _Node:
-    following: dict[str, "_Node"] = field(default_factory=dict)
+    following: dict[str, _Node] = field(default_factory=dict)
     ends: set[tuple[Identity, bool]] = field(default_factory=set)  # a call, and whether with its markers
 
 

@@ -3,12 +3,10 @@
 from toolemu.core.request import Tool
 from toolemu.prompt.signature import signature
 
-INTRODUCTION = "You can now call this function:"
-
 
 def introduction(tool: Tool) -> str:
     """A deferred tool is defined where it is found, so that the system prompt stays as it was."""
-    return f"{INTRODUCTION}\n{signature(tool)}"
+    return f"You can now call this function:\n{signature(tool)}"
 
 
 def search_result(found: list[Tool]) -> str:

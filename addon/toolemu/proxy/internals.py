@@ -97,11 +97,11 @@ class ClientStream:
         )
 
     @property
-    def virtual_server(self) -> "VirtualServer | None":
+    def virtual_server(self) -> VirtualServer | None:
         """The one that an earlier request on this connection was given."""
         return self._layer.connections.get(_VIRTUAL_ADDRESS)  # type: ignore[return-value]
 
-    def connect_to(self, server: "VirtualServer") -> None:
+    def connect_to(self, server: VirtualServer) -> None:
         self._layer.connections[_VIRTUAL_ADDRESS] = server  # type: ignore[assignment]
         self._stream.context.server = _VIRTUAL_ADDRESS
 

@@ -9,14 +9,14 @@ import sys
 from mitmproxy import ctx, version
 
 _ADVICE = (
-    "Install toolemu with Python 3.12 or later (`pipx install .` in its checkout) and run `toolemu serve`, "
+    "Install toolemu with Python 3.14 or later (`pipx install .` in its checkout) and run `toolemu serve`, "
     "which takes mitmdump's arguments."
 )
 
 
 def load_addons() -> "list[object]":
     major_version = int(version.VERSION.partition(".")[0])
-    if sys.version_info < (3, 12) or major_version < 12:
+    if sys.version_info < (3, 14) or major_version < 12:
         problem = f"is version {version.VERSION} on Python {sys.version.split()[0]}, which is too old"
     else:
         try:

@@ -16,7 +16,7 @@ def missing_names(names_by_owner: Mapping[str, str]) -> list[str]:
     for path, names in names_by_owner.items():
         try:
             owner = pkgutil.resolve_name(path)
-        except (ImportError, AttributeError):
+        except ImportError, AttributeError:
             missing.append(path)
         else:
             missing += [f"{path}.{name}" for name in names.split() if not _has(owner, name)]

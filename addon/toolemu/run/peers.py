@@ -47,6 +47,6 @@ def _lsof_lists(peer: Address, proxy: Address) -> bool:
     command = ["lsof", "-nP", "-Fn", "-a", f"-u{os.geteuid()}", f"-iTCP:{peer[1]}"]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, timeout=_LSOF_SECONDS).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
     return f"n{peer[0]}:{peer[1]}->{proxy[0]}:{proxy[1]}" in listing.splitlines()

@@ -2,12 +2,11 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 
 import brotli
-import zstandard
 
 _PIECE = 1 << 20
-_ZSTD_SLICE = 256  # zstandard has no output limit; this much input expands to at most 8 MiB
 
 type Inflate = Callable[[bytes], Iterator[bytes]]
 
@@ -28,7 +27,7 @@ class Decompressor:
             self._brotli = brotli.Decompressor()
             self._inflate, self._ended = self._from_brotli, self._brotli.is_finished
         elif encoding == "zstd":
-            self._zstd = zstandard.ZstdDecompressor().decompressobj()
+            self._zstd = zstd.ZstdDecompressor()
             self._inflate, self._ended = self._from_zstd, lambda: self._zstd.eof
         else:
             raise CorruptError(f"the content encoding {encoding!r} is not one of gzip, deflate, br and zstd")
@@ -36,7 +35,7 @@ class Decompressor:
     def feed(self, data: bytes) -> Iterator[bytes]:
         try:
             yield from self._inflate(data)
-        except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+        except (zlib.error, brotli.error, zstd.ZstdError) as error:
             raise CorruptError(f"its {self._encoding} data is corrupt") from error
 
     def finish(self) -> None:
@@ -57,13 +56,11 @@ class Decompressor:
             piece = self._brotli.process(b"", output_buffer_limit=_PIECE)
 
     def _from_zstd(self, data: bytes) -> Iterator[bytes]:
-        for start in range(0, len(data), _ZSTD_SLICE):
-            rest = data[start : start + _ZSTD_SLICE]
-            while rest:
-                if self._zstd.eof:
-                    self._zstd = zstandard.ZstdDecompressor().decompressobj()
-                yield self._zstd.decompress(rest)
-                rest = self._zstd.unused_data
+        while data or not (self._zstd.eof or self._zstd.needs_input):
+            if self._zstd.eof:
+                self._zstd = zstd.ZstdDecompressor()
+            yield self._zstd.decompress(data, _PIECE)
+            data = self._zstd.unused_data
 
 
 def decompress(body: bytes, encoding: str, limit: int) -> bytes:

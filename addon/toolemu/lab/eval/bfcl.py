@@ -49,7 +49,7 @@ def load(
             shuffled = sorted(_read_category(path, category), key=partial(_rank, seed))
         except OSError as error:
             raise NotBfcl(f"cannot read {error.filename}: {error.strerror}") from None
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise NotBfcl(f"{path} or its answers are not in BFCL's format") from None
         chosen = shuffled[skip:][:sample]
         tasks += pooled(chosen, shuffled, pool) if pool else chosen
@@ -95,7 +95,7 @@ def _matches(answer: Any, value: Any) -> bool:
         case dict(), dict():
             return value.keys() <= answer.keys() and all(_field_matches(answer, value, key) for key in answer)
         case list(), list():
-            return len(answer) == len(value) and all(map(_matches, answer, value))
+            return len(answer) == len(value) and all(map(_matches, answer, value, strict=True))
         case str(), str():
             return _normalised(answer) == _normalised(value)
     return bool(answer == value) and isinstance(answer, bool) == isinstance(value, bool)

@@ -36,7 +36,7 @@ class Journal:
             self.results = [_result(json.loads(line)) for line in lines[1:]]
         except OSError as error:
             raise JournalError(f"cannot use {path}: {error.strerror}") from None
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise JournalError(f"{path} holds a line that is not a result") from None
 
     def save(self, result: Result) -> None:

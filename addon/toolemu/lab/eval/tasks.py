@@ -73,7 +73,7 @@ def _reads(path: str) -> Check:
 def _holds(test: Callable[[str], bool], value: object) -> bool:
     try:
         return isinstance(value, str) and test(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return False
 
 

@@ -31,7 +31,7 @@ class MarkerPair:
     closer: str
 
     @staticmethod
-    def tag(name: str) -> "MarkerPair":
+    def tag(name: str) -> MarkerPair:
         return MarkerPair(tags.opening(name), tags.closing(name))
 
     @property
@@ -39,7 +39,7 @@ class MarkerPair:
         return f"{_WORDS[0]} {self.opener} {_WORDS[1]} {self.closer} {_WORDS[2]}"
 
     @property
-    def control(self) -> "MarkerPair":
+    def control(self) -> MarkerPair:
         if self.opener.isascii():
             return MarkerPair.tag("shelf_item")
         return MarkerPair("<｜shelf▁item▁begin｜>", "<｜shelf▁item▁end｜>")

@@ -291,7 +291,7 @@ def _within_bounds(keyword: Keyword) -> Keyword:
         try:
             _check_time()
             yield from keyword(validator, rule, value, schema) or ()
-        except (OutOfTimeError, RecursionError):
+        except OutOfTimeError, RecursionError:
             raise
         except Exception:  # a bad rule raises whatever it runs into, and the others can still be checked
             yield Skipped("")

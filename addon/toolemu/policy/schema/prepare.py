@@ -34,7 +34,7 @@ class Reference:
 
     uri: str
     resolver: Any
-    copier: "_Copier"
+    copier: _Copier
 
     @cached_property
     def target(self) -> Any:
