@@ -15,7 +15,7 @@ import httpx2
 from scripts.benchmark.parser import INPUTS
 from scripts.benchmark.proxy import Script
 from scripts.benchmark.rig import row
-from scripts.benchmark.workloads import AGENT, Workload
+from scripts.benchmark.workloads import AGENT, TOOL, Workload, chinese, fill, source
 from tests.support.replies import chunk, data
 from toolemu.apis import APIS
 from toolemu.lab.gateway import SSE, Answer, Received, ScriptedGateway
@@ -25,6 +25,9 @@ _REPLY_CHARS = 500_000
 _LOADS = {
     "nothing": Workload("Hello."),
     **{f"2 MB history, {api}": Workload(**{**AGENT, "rounds": 400}, api=api) for api in APIS},
+    "2 MB history, short results": Workload(**{**AGENT, "rounds": 2500}, result=source(450)),
+    "2 MB history, Chinese": Workload(**{**AGENT, "rounds": 400}, result=chinese(800)),
+    "2 MB history, naming the tool": Workload(**{**AGENT, "rounds": 400}, result=fill(f"{TOOL}(f#)\n", 4200)),
     **{
         f"{name}, {'streamed' if stream else 'plain'}": Workload(make(_REPLY_CHARS), stream=stream)
         for name, make in INPUTS.items()

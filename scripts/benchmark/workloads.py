@@ -48,7 +48,8 @@ class Workload:
     text: str = ""  # the prose of the reply
     file_size: int = 0  # of the call's content; 0 is no call
     tools: int = 1
-    rounds: int = 0  # of calls and 4.4 KB results in the history
+    rounds: int = 0  # of calls and results in the history
+    result: str = source(4400)
     stream: bool = True
     paced: bool = False  # one delta a read: each is sent when the client has heard the last
     api: str = "chat"
@@ -77,7 +78,9 @@ class Workload:
         specs = [{"name": name, "description": prose(200), "parameters": schema} for name in names]
         turns: list[Json] = []
         for n in range(self.rounds):
-            turns += _ROUNDS[self.api](f"call_{n}", names[n % self.tools], {"path": f"src/m{n}.py"})
+            turns += _ROUNDS[self.api](
+                f"call_{n}", names[n % self.tools], {"path": f"src/m{n}.py"}, self.result
+            )
         if self.api == "gemini":
             return {
                 "systemInstruction": {"parts": [{"text": prose(80)}]},
@@ -90,44 +93,44 @@ class Workload:
         return {"model": "scripted", history: turns, "tools": tools, "stream": self.stream}
 
 
-def _chat_round(call_id: str, name: str, arguments: Json | str) -> list[Json]:
+def _chat_round(call_id: str, name: str, arguments: Json | str, result: str) -> list[Json]:
     call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
     return [
         {"role": "assistant", "content": prose(100), "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call_id, "content": source(4400)},
+        {"role": "tool", "tool_call_id": call_id, "content": result},
     ]
 
 
-def _responses_round(call_id: str, name: str, arguments: Json) -> list[Json]:
+def _responses_round(call_id: str, name: str, arguments: Json, result: str) -> list[Json]:
     return [
         {"role": "assistant", "content": prose(100)},
         {"type": "function_call", "call_id": call_id, "name": name, "arguments": json.dumps(arguments)},
-        {"type": "function_call_output", "call_id": call_id, "output": source(4400)},
+        {"type": "function_call_output", "call_id": call_id, "output": result},
     ]
 
 
-def _messages_round(call_id: str, name: str, arguments: Json) -> list[Json]:
+def _messages_round(call_id: str, name: str, arguments: Json, result: str) -> list[Json]:
     use = {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
     return [
         {"role": "assistant", "content": [{"type": "text", "text": prose(100)}, use]},
         {
             "role": "user",
-            "content": [{"type": "tool_result", "tool_use_id": call_id, "content": source(4400)}],
+            "content": [{"type": "tool_result", "tool_use_id": call_id, "content": result}],
         },
     ]
 
 
-def _gemini_round(call_id: str, name: str, arguments: Json) -> list[Json]:
+def _gemini_round(call_id: str, name: str, arguments: Json, result: str) -> list[Json]:
     call = {"id": call_id, "name": name, "args": arguments}
-    result = {"id": call_id, "name": name, "response": {"output": source(4400)}}
+    response = {"id": call_id, "name": name, "response": {"output": result}}
     return [
         {"role": "model", "parts": [{"text": prose(100)}, {"functionCall": call}]},
-        {"role": "user", "parts": [{"functionResponse": result}]},
+        {"role": "user", "parts": [{"functionResponse": response}]},
     ]
 
 
-_ROUNDS: dict[str, Callable[[str, str, Json], list[Json]]] = {
-    "chat": lambda call_id, name, arguments: _chat_round(call_id, name, json.dumps(arguments)),
+_ROUNDS: dict[str, Callable[[str, str, Json, str], list[Json]]] = {
+    "chat": lambda call_id, name, given, result: _chat_round(call_id, name, json.dumps(given), result),
     "ollama": _chat_round,
     "responses": _responses_round,
     "messages": _messages_round,

@@ -31,6 +31,7 @@ from toolemu.exchange import window
 from toolemu.exchange.adapt import token_limit
 from toolemu.exchange.commands import Reply
 from toolemu.exchange.learning import note_round_trip
+from toolemu.exchange.limits import give_way_if_large
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.lull import Lull
 from toolemu.exchange.outgoing import Outgoing
@@ -89,7 +90,7 @@ class Conversation:
                 link, self._route, self._outgoing, self.usage.of_last_attempt
             )
         review = self._reviews[0] = self._review(may_reask=self._mode != "native" and self._has_one_choice)
-        while reask := review.judge(self._drafts[0], self._outgoing.turns):
+        while reask := (yield from link.taking_turns(review.judge(self._drafts[0], self._outgoing.turns))):
             link.outcome.reasks.append(reask.cause)
             follow_up = follow_up + reask.follow_up
             if not (yield from self._ask_again(reask, follow_up)):
@@ -97,7 +98,7 @@ class Conversation:
         self._drafts[0] = review.final_draft
         for index in sorted(self._drafts)[1:]:
             self._reviews[index] = self._review(may_reask=False)
-            self._reviews[index].judge(self._drafts[index])
+            yield from link.taking_turns(self._reviews[index].judge(self._drafts[index]))
 
     def _review(self, *, may_reask: bool) -> Review:
         route = self._route
@@ -145,23 +146,22 @@ class Conversation:
         link.stop_upstream()
         for index, draft in self._drafts.items():
             self._encoder.branch(index)
-            for position, events in enumerate(draft.finish()):
-                if position:
-                    yield from link.give_way()
-                self._show(events)
+            self._show((yield from link.taking_turns(draft.finish())))
             link.outcome.malformed += len(draft.malformed)
         link.flush()
 
     def _send(self, route: Route, follow_up: list[Turn]) -> Step[Head]:
         link = self._link
+        yield from give_way_if_large(link, route)
         if link.recording and route.model == self._route.model:  # a fallback model is no part of it
             link.recording.profile = route.profile
         if self._mode == "repair" and not route.translated and link.is_first_attempt:
-            return send(link, route, route.own_request())
+            return (yield from send(link, route, route.own_request()))
         body = self._outgoing.body(route, follow_up)
         if not follow_up:
             window.refuse_if_known_too_long(link, route, self._outgoing.prompt_chars)
-        return send(link, route, route.build_request(body, first=link.is_first_attempt))
+        yield from give_way_if_large(link, route)
+        return (yield from send(link, route, route.build_request(body, first=link.is_first_attempt)))
 
     def _begin_stream(self) -> None:
         if self._streaming:

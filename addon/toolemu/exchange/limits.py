@@ -5,11 +5,13 @@ from toolemu.core import errors, jsonio
 from toolemu.core.errors import ApiError
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask
+from toolemu.exchange.link import Link, Step
 from toolemu.exchange.route import Route
 from toolemu.settings import Settings
 from toolemu.wire import Request, inflate
 
 MAX_NESTING = 200
+_LARGE_BYTES = 1 << 18
 
 
 def request_too_large(settings: Settings) -> ApiError:
@@ -38,6 +40,12 @@ def body_of(request: Request, settings: Settings) -> Json | None:
             return None
         raise ApiError(400, "invalid_request", f"The request's body is not valid JSON: {error}.") from error
     return body if isinstance(body, dict) else None
+
+
+def give_way_if_large(link: Link, route: Route) -> Step[None]:
+    """Between two passes over a long history, so that together they do not stall the other streams."""
+    if len(route.request.body) > _LARGE_BYTES:
+        yield from link.give_way()
 
 
 def ask_of(route: Route, settings: Settings) -> Ask:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from toolemu.core.errors import ApiError
 from toolemu.core.request import Ask, Choice
-from toolemu.exchange.limits import ask_of
+from toolemu.exchange.limits import ask_of, give_way_if_large
 from toolemu.exchange.link import Link, Step
 from toolemu.exchange.modelfile import with_own_system
 from toolemu.exchange.relay import Relay, Trust
@@ -22,6 +22,7 @@ def serve_as(link: Link, route: Route) -> Step[None]:
         relay = Relay(link, route)
         yield from relay.read(Trust.FULL)
         return relay.finish()
+    yield from give_way_if_large(link, route)
     ask = ask_for(link, route)
     if mode == "refuse":
         return (yield from serve_as(link, route.in_mode("native")))

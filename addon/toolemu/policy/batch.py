@@ -12,6 +12,7 @@ costs one turn: the history then holds just the calls that ran, and the model go
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from toolemu.core.events import Call
 from toolemu.core.names import words_of
@@ -28,9 +29,7 @@ def independent_calls(calls: Sequence[Call], given: Given) -> list[Call]:
     if len(calls) < 2:
         return list(calls)
     batch = [(call, arguments_of(call)) for call in calls]
-    # A new value stands out as a guess only where the model takes others from the conversation.
-    draws_on_given = any(given.is_source_of(value) for _, arguments in batch for _, value in arguments)
-    earlier = _Earlier(given, draws_on_given)
+    earlier = _Earlier(given, [value for _, arguments in batch for _, value in arguments])
     for position, (call, arguments) in enumerate(batch):
         if position and earlier.are_needed_by(call, arguments):
             return list(calls[:position])
@@ -41,9 +40,10 @@ def independent_calls(calls: Sequence[Call], given: Given) -> list[Call]:
 class _Earlier:
     """The calls so far in one batch."""
 
-    def __init__(self, given: Given, draws_on_given: bool) -> None:
+    def __init__(self, given: Given, values: list[str]) -> None:
+        """`values` are those of the whole batch."""
         self._given = given
-        self._draws_on_given = draws_on_given
+        self._values = values
         self._is_conditional = bool(_CONDITION.search(given.request))
         self._names: set[str] = set()
         self._subjects: dict[Effect, set[str]] = {}  # their values, by what the call does
@@ -56,13 +56,21 @@ class _Earlier:
     def are_needed_by(self, call: Call, arguments: list[Argument]) -> bool:
         if any(is_stand_in(value) and not self._given.spells_out(value) for _, value in arguments):
             return True
-        new = [(key, value) for key, value in arguments if not self._given.holds(value)]
-        has_new_id = any(words_of(key)[-1:] in (["id"], ["ids"]) for key, _ in new)
-        if has_new_id and self._draws_on_given and call.name not in self._names:
+        ids = [value for key, value in arguments if words_of(key)[-1:] in (["id"], ["ids"])]
+        if call.name not in self._names and self._has_guess(ids):
             return True
         effect = effect_of(call.name)
         looked_at = [subjects for other, subjects in self._subjects.items() if other < effect]
         if not looked_at:
             return False
-        is_same_subject = any(value in subjects for subjects in looked_at for _, value in arguments)
-        return is_same_subject or self._is_conditional or (bool(new) and self._draws_on_given)
+        values = [value for _, value in arguments]
+        is_same_subject = any(not subjects.isdisjoint(values) for subjects in looked_at)
+        return is_same_subject or self._is_conditional or self._has_guess(values)
+
+    def _has_guess(self, values: list[str]) -> bool:
+        return not all(map(self._given.holds, values)) and self._draws_on_given
+
+    @cached_property
+    def _draws_on_given(self) -> bool:
+        """A new value stands out as a guess only where the model takes others from the conversation."""
+        return any(map(self._given.is_source_of, self._values))

@@ -5,7 +5,6 @@ From that call on everything is held, because an agent runs a call even when an 
 because a later attempt may replace it. A draft judges nothing: `faults.examine` does, after `finish`.
 """
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 from toolemu.core import tags
@@ -24,6 +23,7 @@ from toolemu.core.events import (
     Text,
 )
 from toolemu.core.request import Ask
+from toolemu.core.work import Work
 from toolemu.parse import Parser
 from toolemu.policy.characters import Unescaper, WholeCharacters
 from toolemu.policy.cut import with_half_call
@@ -125,8 +125,8 @@ class Draft:
     def add_native(self, event: Call | Malformed) -> None:
         self._take([event])
 
-    def finish(self) -> Iterator[list[Text | Reasoning]]:
-        """What is left to show. Where the parser needs long, empty lists come first, one for each pause."""
+    def finish(self) -> Work[list[Text | Reasoning]]:
+        """What is left to show."""
         rest = (self._unescaper.finish() if self._unescaper else "") + self._text_characters.finish()
         ready = self._read(rest) if rest else []
         if self._parser:
@@ -134,7 +134,7 @@ class Draft:
             for position, part in enumerate(self._parser.finish_in_parts()):
                 last += part
                 if position:
-                    yield []
+                    yield
             if self.was_cut and self._ask.can_call:
                 last = with_half_call(last, self._tag)
             ready += self._take(self._stops.feed(last) + self._stops.finish())
@@ -145,7 +145,7 @@ class Draft:
             self._unfence = None
             ready += self._take([Text(rest)])
         self._drop_leaks()
-        yield ready
+        return ready
 
     def _take(self, events: list[Parsed]) -> list[Text | Reasoning]:
         ready: list[Text | Reasoning] = []

@@ -13,12 +13,13 @@ from typing import Literal
 from toolemu.core import tags
 from toolemu.core.events import NATIVE, Call, Sign
 from toolemu.core.request import Ask, Tool, Turn
+from toolemu.core.work import Work
 from toolemu.policy.draft import Draft
 from toolemu.policy.given import Given, arguments_of, made_up_values
 from toolemu.policy.json_mode import check_json
 from toolemu.policy.loop_guard import Identity, identity
 from toolemu.policy.names import is_another_change, tool_meant_by
-from toolemu.policy.origin import origins_of
+from toolemu.policy.origin import Origins, origins_of
 from toolemu.policy.validate import Budget, check
 from toolemu.profile import Mode
 from toolemu.prompt import corrections
@@ -101,7 +102,7 @@ class Examiner:
         self._findings = Findings()
         self._budget = Budget()
 
-    def examine(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Findings:
+    def examine(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Work[Findings]:
         """`prompt` is what the model was sent, if its tools were emulated. It may lack a definition."""
         self._prompt = prompt
         self._findings = findings = Findings()
@@ -124,7 +125,8 @@ class Examiner:
         if calls:
             self._check_values(calls)
             self._check_result_tags(calls)
-            self._weigh_calls(calls, is_alone=not draft.prose.strip())
+            origins = yield from origins_of(calls, self._ask.turns, self._style.tag)
+            self._weigh_calls(calls, origins, is_alone=not draft.prose.strip())
         self._check_escaping(draft, calls)
         self._asked_about = findings.signs
         return findings
@@ -219,9 +221,8 @@ class Examiner:
             if checked.problems:
                 self._fault("json", checked.problems)
 
-    def _weigh_calls(self, calls: list[Call], *, is_alone: bool) -> None:
+    def _weigh_calls(self, calls: list[Call], origins: Origins, *, is_alone: bool) -> None:
         signs = self._findings.signs
-        origins = origins_of(calls, self._ask.turns, self._style.tag)
         self._planted |= origins.planted
         if self._planted and not self._planted.isdisjoint(map(identity, calls)):
             self._fault("planted", corrections.PLANTED)

@@ -1,6 +1,7 @@
 """Whether a value in a call was given to the model, or is one that it made up to fill the place."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 from toolemu.core import jsonio
 from toolemu.core.events import Call
 from toolemu.core.request import Ask, PastResult
+from toolemu.core.work import Work
 
 type Argument = tuple[str, str]  # a string or a number as text, and the nearest key above it
 
 _WORD = re.compile(r"[^\W_\u2e80-\u9fff]+|[\u2e80-\u9fff]")  # Chinese has no spaces, so each character is one
+_PIECE = re.compile(r".{1,100000}\S*", re.DOTALL)  # at most some 20 ms of work
 _LONGEST_BY_CHANCE = 2  # bytes
 _LONGEST_STAND_IN = 100
 _RESULT = r"(?:results?|output|response|contents?|text|value)"
@@ -45,6 +48,18 @@ class Given:
 
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
+        self._words: set[str] = set()
+        self._tokens: set[str] = set()  # the text between spaces that those words came from
+
+    def take_in(self) -> Work[None]:
+        """Gather the conversation's words now, and not all at once when they are first needed."""
+        for piece in self._pieces:
+            # A history repeats itself, and the pattern for words is slow.
+            new = set(piece[0].split()) - self._tokens
+            self._tokens |= new
+            self._words |= _words_in(" ".join(new))
+            if piece.end() < len(self._text):
+                yield
 
     def holds(self, value: str) -> bool:
         return all(word in self._said or word in self._in_tools for word in _words_in(value))
@@ -80,8 +95,13 @@ class Given:
         return "\n".join(texts)
 
     @cached_property
+    def _pieces(self) -> Iterator[re.Match[str]]:
+        return _PIECE.finditer(self._text)
+
+    @cached_property
     def _said(self) -> set[str]:
-        return _words_in(self._text)
+        deque(self.take_in(), maxlen=0)
+        return self._words
 
     @cached_property
     def _in_tools(self) -> set[str]:
@@ -97,8 +117,7 @@ class Given:
 
 
 def _words_in(text: str) -> set[str]:
-    distinct = " ".join(set(text.split()))  # a long history repeats itself, and the pattern is slow
-    return set(_WORD.findall(distinct.lower()))
+    return set(_WORD.findall(text.lower()))
 
 
 def arguments_of(call: Call) -> list[Argument]:

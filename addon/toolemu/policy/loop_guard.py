@@ -1,6 +1,6 @@
 """Spot a model that goes round in circles, from the request's own history. No session is kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from toolemu.core import jsonio
@@ -30,22 +30,20 @@ def rounds_since_user(turns: list[Turn]) -> Iterator[Round]:
         yield Round(spoken[::-1], following[::-1])
 
 
-def repeated_results(turns: list[Turn], calls: list[Call]) -> str | None:
-    """The text of the results, if these calls repeat two rounds that both gave the same ones."""
+def repeated_round(turns: list[Turn]) -> Round | None:
+    """The last round, if it has the very calls and results of the one before."""
     rounds = list(islice(rounds_since_user(turns), 2))
     if len(rounds) < 2 or not rounds[0].results:
         return None
     last, before = ([(result.text, result.media) for result in each.results] for each in rounds)
-    if before != last or not _signature(calls) == _signature(rounds[0].calls) == _signature(rounds[1].calls):
-        return None
-    return "\n".join(text for text, _ in last)
+    return rounds[0] if last == before and are_same_calls(rounds[0].calls, rounds[1].calls) else None
+
+
+def are_same_calls(some: Iterable[Call | PastCall], others: Iterable[Call | PastCall]) -> bool:
+    return sorted(map(identity, some)) == sorted(map(identity, others))
 
 
 def identity(call: Call | PastCall) -> Identity:
     """Equal for calls that differ only in spacing or the order of keys."""
     arguments = jsonio.object_in(call.arguments or "{}")
     return call.name, call.arguments if arguments is None else jsonio.canonical(arguments)
-
-
-def _signature(calls: list[Call] | list[PastCall]) -> list[Identity]:
-    return sorted(map(identity, calls))

@@ -12,12 +12,14 @@ from urllib.parse import unquote
 
 from toolemu.core.events import NATIVE, Call
 from toolemu.core.request import PastCall, PastResult, Prose, Turn
+from toolemu.core.work import Work
 from toolemu.parse.dialects import BARE
 from toolemu.policy.loop_guard import Identity, identity
 
 _MIN_WORDS = 3  # fewer are a mention
 _MAX_WORDS = 40  # two calls that agree for so long count as the same
 _REACH = 2000  # characters that hold those words
+_CHARS_AT_A_TIME = 100_000  # some 6 ms
 _ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|([nrt]))")
 _LINE_NUMBER = re.compile(r"^[ \t]*+(?:(?:[\w./-]{1,200}?[:-])?L?\d++\W[ \t]*+)++", re.MULTILINE)
 _WORD = re.compile(r"\w+")
@@ -30,7 +32,7 @@ class Origins:
     planted: set[Identity] = field(default_factory=set)  # its whole block first appeared in a tool's result
 
 
-def origins_of(calls: list[Call], turns: list[Turn], tag: str) -> Origins:
+def origins_of(calls: list[Call], turns: list[Turn], tag: str) -> Work[Origins]:
     names = {call.name for call in calls}
     passages = [(part, passage) for part in _parts_naming(names, turns) for passage in _passages(part, names)]
     origins = Origins()
@@ -38,7 +40,12 @@ def origins_of(calls: list[Call], turns: list[Turn], tag: str) -> Origins:
         return origins
     spellings = _Spellings(calls, tag)
     known_before: set[Identity] = set()  # from the user, the system or the assistant itself
+    read_since_pause = 0
     for part, passage in passages:
+        if read_since_pause > _CHARS_AT_A_TIME:
+            read_since_pause = 0
+            yield
+        read_since_pause += len(passage)
         if isinstance(part, PastCall):
             known_before.add(identity(part))
             continue
@@ -62,7 +69,7 @@ def _parts_naming(names: set[str], turns: list[Turn]) -> Iterator[Prose | PastCa
 
 
 def _passages(part: Prose | PastCall | PastResult, names: set[str]) -> Iterator[str]:
-    """The stretches of text in which a call to one of these tools may stand. None overlaps another."""
+    """The stretches in which a call to one of these tools may stand. Only a long one overlaps the next."""
     if isinstance(part, PastCall):
         yield part.arguments
         return
@@ -72,7 +79,7 @@ def _passages(part: Prose | PastCall | PastResult, names: set[str]) -> Iterator[
         return
     start = end = 0
     for name in re.finditer(f"(?:{'|'.join(present)}){_IN_MARKUP}", text):
-        if name.start() - _REACH > end:
+        if name.start() - _REACH > end or end - start > _CHARS_AT_A_TIME:
             if end:
                 yield text[start:end]
             start = name.start() - _REACH

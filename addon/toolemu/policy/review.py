@@ -14,12 +14,13 @@ from dataclasses import dataclass, field
 from toolemu.core.errors import ApiError
 from toolemu.core.events import Call, End, Sign
 from toolemu.core.request import Ask, Turn
+from toolemu.core.work import Work
 from toolemu.policy.batch import independent_calls
 from toolemu.policy.cut import may_fit_in_parts
 from toolemu.policy.draft import Draft
 from toolemu.policy.faults import Examiner, Findings, Judged
 from toolemu.policy.given import Given
-from toolemu.policy.loop_guard import repeated_results
+from toolemu.policy.loop_guard import are_same_calls, repeated_round
 from toolemu.policy.prose import ReplyProse
 from toolemu.policy.stall import has_stalled, says_done
 from toolemu.profile import Profile
@@ -91,10 +92,17 @@ class Review:
         takes_a_step = last.has_sound_calls and not says_done(last.draft.prose)
         return last if takes_a_step else self._stalled
 
-    def judge(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Reask | None:
+    def judge(self, draft: Draft, prompt: Sequence[Turn] = ()) -> Work[Reask | None]:
         is_moot = draft.was_cut or self._prose.says_there_are_none(draft)
-        attempt = Judged(draft, Findings() if is_moot else self._examiner.examine(draft, prompt))
+        findings = Findings() if is_moot else (yield from self._examiner.examine(draft, prompt))
+        attempt = Judged(draft, findings)
         self._attempts.append(attempt)
+        if self._emulating and attempt.has_sound_calls and len({call.name for call in draft.calls}) > 1:
+            yield from self._given.take_in()  # its words tell which of these calls may run together
+        return self._reask_after(attempt, is_moot=is_moot)
+
+    def _reask_after(self, attempt: Judged, *, is_moot: bool) -> Reask | None:
+        draft = attempt.draft
         if draft.has_other_answer and not self._emulating:
             return None  # it may be a built-in tool's call, which has gone out
         if draft.lost_calls:
@@ -150,10 +158,11 @@ class Review:
     def _break_loop(self, draft: Draft) -> Reask | None:
         if not self._guards_loops or not draft.calls:
             return None
-        results = repeated_results(self._ask.turns, self._runnable(draft))
-        if results is None:
+        repeated = repeated_round(self._ask.turns)
+        if not repeated or not are_same_calls(self._runnable(draft), repeated.calls):
             return None
         self._guards_loops = False
+        results = "\n".join(result.text for result in repeated.results)
         return Reask("loop", corrections.follow_up(draft.as_written, [], corrections.loop(results)))
 
     def _ask_for_step(self, attempt: Judged) -> Reask | None:
