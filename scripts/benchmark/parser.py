@@ -16,7 +16,7 @@ INPUTS: dict[str, Callable[[int], str]] = {
     "markdown": markdown,
     "one call": lambda size: instructed({"content": source(size)}),
     "one XML call": lambda size: qwen_xml({"content": source(size)}),
-    "only <": lambda size: "<" * size,
+    "only starts of tags": lambda size: "<a" * (size // 2),
     "openers without closers": lambda size: fill("<function_call><tool_call>{<invoke name=", size),
     "unbalanced quotes": lambda size: fill('<function_call>{"name": "a", "arguments": {"b": "c" " ', size),
     "backticks": lambda size: fill("` `` ``` a\n`", size),

@@ -80,8 +80,9 @@ def start_pattern(templates: Iterable[str]) -> re.Pattern[str]:
         if literal := template.partition("{")[0]:
             # One letter would stop the scan at most words, so more of a word must match.
             rest = literal[1:_WORD_START] if literal[0].isalpha() else literal[1:2]
+            start_of_hole = rf"[^\s{re.escape(literal[0])}]"  # "<<" begins no marker
             cut_short = (rf"{re.escape(rest[:length])}\Z" for length in range(max(len(rest), 1)))
-            continuations.setdefault(literal[0], set()).update([re.escape(rest) or r"\S", *cut_short])
+            continuations.setdefault(literal[0], set()).update([re.escape(rest) or start_of_hole, *cut_short])
     choices = (f"{re.escape(first)}(?={'|'.join(sorted(rests))})" for first, rests in continuations.items())
     return re.compile("|".join(choices))
 

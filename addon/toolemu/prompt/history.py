@@ -144,7 +144,8 @@ def alternating(turns: Iterable[Turn]) -> list[Turn]:
             role = "user"  # moving it to the front would change every later prompt's prefix
         if not runs or runs[-1][0].role != role:
             runs.append([])
-        runs[-1].append(Turn(role, parts, turn.fields))
+        is_unchanged = role == turn.role and len(parts) == len(turn.parts)
+        runs[-1].append(turn if is_unchanged else Turn(role, parts, turn.fields))
     return [run[0] if len(run) == 1 else _merged(run) for run in runs]
 
 
