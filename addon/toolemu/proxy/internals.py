@@ -253,14 +253,23 @@ class JoinedChunks:
     def __init__(self, reader: Any) -> None:
         self.read_eof = reader.read_eof
         self._read = reader
+        self._is_after_chunk = False  # so h11 has yet to see that chunk's line end
 
     def __call__(self, buffer: Any) -> Any:
+        if self._is_after_chunk:
+            if data := _take_whole_chunks(buffer):
+                return h11.Data(data)
+            if bytes(buffer) == b"\r\n":
+                return None
         event = self._read(buffer)
-        if type(event) is not h11.Data or not event.chunk_end or len(buffer) <= len(b"\r\n"):
-            return event
-        data, consumed = whole_chunks(bytes(buffer))
-        buffer.maybe_extract_at_most(consumed)
-        return h11.Data(bytes(event.data) + data)
+        self._is_after_chunk = type(event) is h11.Data and event.chunk_end
+        return h11.Data(bytes(event.data) + _take_whole_chunks(buffer)) if self._is_after_chunk else event
+
+
+def _take_whole_chunks(buffer: Any) -> bytes:
+    data, consumed = whole_chunks(bytes(buffer))
+    buffer.maybe_extract_at_most(consumed)
+    return data
 
 
 class _JoinedFrames:
