@@ -112,7 +112,7 @@ class Conversation:
         except RejectedError as rejected:
             is_not_our_doing = not self._correcting or rejected.status >= 500 or rejected.is_about_access
             # Once the agent has compacted its history, there is room for the definition.
-            lacks_room = reask.cause == "unseen" and rejected.is_overflow
+            lacks_room = reask.cause == "unseen" and rejected.mentions_overflow
             if (is_not_our_doing or lacks_room) and not reask.is_optional:
                 raise
             return False  # our own additions were refused, say for their length, so the reply in hand stands

@@ -68,7 +68,7 @@ def _another_route(link: Link, route: Route, rejected: RejectedError) -> Step[Ro
     if rejected.status == 404 and route.key != route.client_key:  # what was learnt no longer holds
         link.knowledge.forget(route.client_key, *ROUTING_FIELDS)
         return None
-    is_about_request = rejected.status in (402, 407, 413, 429) or rejected.is_overflow
+    is_about_request = rejected.status in (402, 407, 413, 429) or rejected.mentions_overflow
     has_other_api = route.client.translation is not None or rejected.status in (200, 404, 405)
     if is_about_request or not has_other_api or not other_routes(link, route):
         return None

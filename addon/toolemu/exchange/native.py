@@ -22,7 +22,7 @@ def try_natively(link: Link, route: Route) -> Step[None]:
         if (yield from _served_with_a_call(link, route.in_mode("native"))):
             return learn(link, route, "mode", "native", "the server parsed a call to the client's tools")
     except RejectedError as rejected:
-        if not rejected.is_about_access and not rejected.is_overflow:
+        if not rejected.is_about_access and not rejected.mentions_overflow:
             return (yield from _emulate_after(link, Route.of(route.incoming, link), rejected))
     link.abandon_attempt()
     return (yield from serve_as(link, Route.of(route.incoming, link).in_mode("emulate")))
@@ -101,7 +101,7 @@ def _has_begun_to_refuse(link: Link, route: Route, rejected: RejectedError) -> S
     if (
         link.head_sent
         or rejected.is_about_access
-        or rejected.is_overflow
+        or rejected.mentions_overflow
         or not route.incoming.needs_emulation
     ):
         return False

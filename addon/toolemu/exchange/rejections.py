@@ -71,7 +71,8 @@ class RejectedError(Exception):
         return self.status == 500 and jsonio.object_in(self._plain) is None
 
     @property
-    def is_overflow(self) -> bool:
+    def mentions_overflow(self) -> bool:
+        """Anywhere in its body, and whatever its status. For the client, overflow.py asks more."""
         return says_overflow(self.text)
 
     @property

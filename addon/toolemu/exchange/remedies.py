@@ -83,7 +83,7 @@ def _limit(rejected: RejectedError, sent: Json, api: Api) -> Remedy | None:
     asked, message = token_limit(sent, api), rejected.error.message
     if not asked:
         return None
-    if rejected.is_overflow:  # "maximum context length is 32768 tokens. However, you requested 43000"
+    if rejected.mentions_overflow:  # "maximum context length is 32768 tokens. However, you requested 43000"
         window = _WINDOW.search(message)
         leaves_no_room = window and asked > int(window[1]) // 2
         return Remedy("max_tokens", int(window[1]) // 4) if window and leaves_no_room else None
@@ -100,7 +100,7 @@ def _limit(rejected: RejectedError, sent: Json, api: Api) -> Remedy | None:
 
 
 def _tool_budget(rejected: RejectedError, route: Route) -> Remedy | None:
-    if not rejected.is_overflow:
+    if not rejected.mentions_overflow:
         return None
     named = _WINDOW.search(rejected.error.message)
     window = int(named[1]) if named else 0
@@ -123,7 +123,7 @@ def smaller_tool_budget(route: Route, window: int) -> int:
 
 def _images(rejected: RejectedError, sent: Json, api: Api) -> Remedy | None:
     message = rejected.error.message
-    if not has_images(sent, api) or rejected.is_overflow or _ABOUT_ONE_IMAGE.search(message):
+    if not has_images(sent, api) or rejected.mentions_overflow or _ABOUT_ONE_IMAGE.search(message):
         return None
     if _ABOUT_IMAGES.search(message):  # "unknown variant `image_url`, expected `text`"
         return Remedy("images", False)
@@ -164,7 +164,7 @@ def _system_role(rejected: RejectedError, route: Route) -> Remedy | None:
 def _json_format(rejected: RejectedError, sent: Json, route: Route) -> Remedy | None:
     if (
         route.profile.mode != "emulate"
-        or rejected.is_overflow
+        or rejected.mentions_overflow
         or route.upstream.drop_json_format(sent) == sent
     ):
         return None

@@ -15,10 +15,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.lab.client import ToolCall
 from toolemu.lab.eval.bfcl_files import NotBfcl, as_tool, read_answers, read_lines
-from toolemu.lab.eval.checks import call_arguments
 from toolemu.lab.eval.dialogue import Dialogue, Verdict
 
 CATEGORIES = ("multi_turn_base", "multi_turn_miss_func", "multi_turn_miss_param", "multi_turn_long_context")
@@ -63,7 +63,7 @@ class _World:
     def run_call(self, call: ToolCall, offered: Mapping[str, Json]) -> str:
         if call.name not in offered:
             return f"Error: there is no function named {call.name}."
-        if (arguments := call_arguments(call)) is None:
+        if (arguments := jsonio.object_in(call.arguments)) is None:
             return "Error: the arguments are not a JSON object."
         return self._run(call.name, [], arguments)
 

@@ -1,10 +1,10 @@
 """A task that is judged by its reply, and the checks of a reply."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.lab.client import Reply, ToolCall
 from toolemu.lab.eval.dialogue import Dialogue, Verdict
@@ -60,15 +60,6 @@ def function_tool(name: str, description: str, parameters: Mapping[str, object])
     return {"type": "function", "function": function}
 
 
-def call_arguments(call: ToolCall) -> Json | None:
-    """None unless they are a JSON object."""
-    try:
-        arguments = json.loads(call.arguments)
-    except ValueError:
-        return None
-    return arguments if isinstance(arguments, dict) else None
-
-
 def calls(*expected: tuple[str, Accepts]) -> Check:
     """Exactly these calls, in any order."""
 
@@ -121,5 +112,5 @@ def _can_pair(made: Sequence[ToolCall], expected: Sequence[tuple[str, Accepts]])
 
 
 def _fits(call: ToolCall, name: str, accepts: Accepts) -> bool:
-    arguments = call_arguments(call)
+    arguments = jsonio.object_in(call.arguments)
     return call.name == name and arguments is not None and accepts(arguments)

@@ -3,9 +3,10 @@
 import posixpath
 from collections.abc import Mapping, Sequence
 
+from toolemu.core import jsonio
 from toolemu.core.jsonio import Json
 from toolemu.lab.client import ToolCall
-from toolemu.lab.eval.checks import call_arguments, function_tool
+from toolemu.lab.eval.checks import function_tool
 
 _PARAMETERS = {
     "list_files": ("List the paths of all files.", ()),
@@ -108,7 +109,7 @@ def _arguments(call: ToolCall) -> list[str]:
     if call.name not in _PARAMETERS:
         raise _ToolError(f"there is no tool named {call.name}.")
     _, names = _PARAMETERS[call.name]
-    given = call_arguments(call) or {}
+    given = jsonio.object_in(call.arguments) or {}
     for name in names:
         if not isinstance(given.get(name), str):
             raise _ToolError(f"{call.name} needs {name}, as a string.")

@@ -52,10 +52,6 @@ class MarkerReport:
     way_in: Finding
     way_out: Finding
 
-    @property
-    def is_mangled(self) -> bool:
-        return _is_mangled(self.round_trip)
-
 
 def vendors_markers() -> list[MarkerPair]:
     deepseek = MarkerPair("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>")
