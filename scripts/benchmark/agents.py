@@ -41,11 +41,12 @@ def _ask_of(transcript: Transcript) -> Ask:
 
 
 def _steps_in(run: Path) -> list[Transcript]:
-    """The agent's requests that have tools, in their order."""
+    """The requests of the agent's own task, in their order. A side task, as for memory, has other tools."""
     files = (run / "flows").glob("*.flow")
     found = [each for file in files for each in flowfile.transcripts_in(flowfile.read_flows(file))]
     steps = [each for each in found if (each.client.request_json or {}).get("tools")]
-    return sorted(steps, key=lambda step: step.began)
+    steps.sort(key=lambda step: step.began)
+    return [step for step in steps if _ask_of(steps[0]).tools[0] in _ask_of(step).tools]
 
 
 def _text_of(part: Part) -> str:

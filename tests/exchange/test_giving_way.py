@@ -1,6 +1,7 @@
 """A long reply or history is read in turns, so that the proxy's other streams are not kept waiting."""
 
 import json
+import re
 
 import pytest
 
@@ -112,3 +113,13 @@ def test_a_value_is_known_as_given_wherever_the_history_is_divided():
     reply = block("read", path="first") + block("write", path="unmistakable_name")
     result = run("/v1/chat/completions", request, lambda request: text_answer(request, reply))
     assert len(result.outcome.dialects) == 2
+
+
+def test_a_history_of_many_messages_is_written_in_many_turns_and_whole():
+    rounds = [message for n in range(3000) for message in call_and_result(str(n), "weather", f"Result {n}.")]
+    exchange = streamed_exchange(messages=[QUESTION, *rounds])
+    commands, turns = exchange.handle(Signal.START, 0), 0
+    while not commands:
+        commands, turns = exchange.handle(Signal.TICK, 0), turns + 1
+    assert re.findall(r"Result (\d+)", commands[0].body.decode()) == [str(n) for n in range(3000)]
+    assert turns > 9

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from toolemu.core.request import Ask, PastCall, PastResult, Prose, Tool, Turn
+from toolemu.core.work import at_once
 from toolemu.parse import parse
 from toolemu.profile import Profile
 from toolemu.prompt.compose import compose
@@ -64,7 +65,7 @@ def conversation(*results):
 
 
 def prompt_for(turns, **profile):
-    composed = compose(Ask(turns, [WEATHER]), Profile(**profile))
+    composed = at_once(compose(Ask(turns, [WEATHER]), Profile(**profile)))
     return "\n\n".join(
         f"[{turn.role}]\n" + "\n\n".join(part.text for part in turn.parts) for turn in composed
     )
@@ -93,7 +94,7 @@ def test_the_default_style_adds_nothing_to_a_short_request():
 
 
 def words_added_to(request, tool="read_file", **options):
-    composed = compose(Ask([Turn("user", [Prose(request)])], [Tool(tool)], **options), Profile())
+    composed = at_once(compose(Ask([Turn("user", [Prose(request)])], [Tool(tool)], **options), Profile()))
     return composed[-1].prose.removeprefix(request)
 
 

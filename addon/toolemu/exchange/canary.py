@@ -13,6 +13,7 @@ from toolemu.core.errors import ApiError
 from toolemu.core.events import Call, Decoded, Envelope
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Choice, Prose, Tool, Turn
+from toolemu.core.work import at_once
 from toolemu.exchange.adapt import with_token_limit
 from toolemu.exchange.knowledge import Fact
 from toolemu.exchange.learning import learn
@@ -83,7 +84,8 @@ class Canary:
         def build(route: Route) -> Json:
             system, request = Prose(notes.NO_THINKING), Prose(notes.uncached(notes.EMULATED_CANARY_REQUEST))
             ask = Ask([Turn("system", [system]), Turn("user", [request])], [self.tool], Choice("required"))
-            return route.upstream.write(_body(route, "", None, _EMULATED_TOKENS), compose(ask, route.profile))
+            turns = at_once(compose(ask, route.profile))
+            return route.upstream.write(_body(route, "", None, _EMULATED_TOKENS), turns)
 
         return self._ask(route, "emulate", build)
 

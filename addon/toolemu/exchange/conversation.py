@@ -157,7 +157,7 @@ class Conversation:
             link.recording.profile = route.profile
         if self._mode == "repair" and not route.translated and link.is_first_attempt:
             return (yield from send(link, route, route.own_request()))
-        body = self._outgoing.body(route, follow_up)
+        body = yield from link.taking_turns(self._outgoing.body(route, follow_up))
         if not follow_up:
             window.refuse_if_known_too_long(link, route, self._outgoing.prompt_chars)
         yield from give_way_if_large(link, route)

@@ -7,6 +7,7 @@ from toolemu.apis.base import Api
 from toolemu.apis.chat.as_upstream import chat_options, with_native_tools, with_turn_after_results
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, Prose, Turn
+from toolemu.core.work import Work
 from toolemu.exchange.route import Route
 from toolemu.prompt.compose import compose
 from toolemu.prompt.native import without_blanks
@@ -40,9 +41,9 @@ class Outgoing:
             self._ask = replace(ask, turns=translation.turns(route.body, ask))
             self._options = chat_options(translation.options(route.body), ask)
 
-    def body(self, route: Route, follow_up: list[Turn]) -> Json:
+    def body(self, route: Route, follow_up: list[Turn]) -> Work[Json]:
         if route.profile.mode == "emulate":
-            return self._emulated(route, follow_up)
+            return (yield from self._emulated(route, follow_up))
         follow_up = without_blanks(follow_up)
         if not route.translated:
             return _extended(route.body, route.client, follow_up)
@@ -63,12 +64,12 @@ class Outgoing:
             body["stream_options"] = {"include_usage": True}
         return body
 
-    def _emulated(self, route: Route, follow_up: list[Turn]) -> Json:
+    def _emulated(self, route: Route, follow_up: list[Turn]) -> Work[Json]:
         ask = self._without_reasoning() if route.translated else self._ask
         profile = route.profile
         if not route.has_one_choice:  # such a reply cannot be asked for again
             profile = profile.model_copy(update={"tool_budget": 0})
-        self.turns = compose(ask, profile, follow_up)
+        self.turns = yield from compose(ask, profile, follow_up)
         parts = [part for turn in self.turns for part in turn.parts]
         self.prompt_chars = sum(len(part.text) for part in parts if isinstance(part, Prose))
         return self.with_turns(route, self.turns)

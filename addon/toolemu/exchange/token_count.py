@@ -3,6 +3,7 @@
 from toolemu import wire
 from toolemu.core import jsonio
 from toolemu.core.request import Ask
+from toolemu.core.work import at_once
 from toolemu.exchange.commands import Reply
 from toolemu.exchange.limits import ask_of
 from toolemu.exchange.link import Link, Step
@@ -33,7 +34,8 @@ def count_tokens(link: Link, route: Route) -> Step[None]:
                 raise
         route = route.trying(upstream_api="chat")
     # Chat Completions cannot count without generating, so this is an estimate.
-    body = Outgoing(route, ask or ask_of(route, link.settings)).body(route, [])
+    outgoing = Outgoing(route, ask or ask_of(route, link.settings))
+    body = yield from link.taking_turns(outgoing.body(route, []))
     count = {route.client.count_field: len(jsonio.encode(body)) // BYTES_PER_TOKEN}
     return link.reply(Reply(Head(200, wire.for_new_body(())), jsonio.encode(count)))
 
@@ -43,7 +45,8 @@ def _relay_count(link: Link, route: Route, ask: Ask | None) -> Step[None]:
     if ask and route.profile.mode == "emulate":
         outgoing = Outgoing(route, ask)
         yield from relay.read(
-            Trust.FULL, lambda route: route.build_request(outgoing.body(route, []), first=True, counting=True)
+            Trust.FULL,
+            lambda route: route.build_request(at_once(outgoing.body(route, [])), first=True, counting=True),
         )
     else:
         yield from relay.read(Trust.FULL)

@@ -8,6 +8,7 @@ from itertools import groupby
 from toolemu.core import jsonio, tags
 from toolemu.core.jsonio import Json
 from toolemu.core.request import Ask, JsonFormat, Part, PastCall, PastResult, Prose, Tool, Turn
+from toolemu.core.work import Work, gathered
 from toolemu.profile import Profile
 from toolemu.prompt import on_demand
 from toolemu.prompt.declarations import introduction
@@ -19,14 +20,14 @@ from toolemu.prompt.styles import Occasion, Style, style_of
 _LONG_PROMPT_CHARS = 8000
 
 
-def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[Turn]:
+def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> Work[list[Turn]]:
     style = with_freeform(style_of(profile), ask.tools)
     if ask.json:  # they would contradict the format that the answer must have
         style = replace(style, reminders={})
     if ask.prefilled:  # nothing may follow the turn that the model is to continue
-        turns = [*in_call_order(ask.turns[:-1], style), ask.turns[-1]]
+        turns = [*(yield from gathered(in_call_order(ask.turns[:-1], style))), ask.turns[-1]]
     else:
-        turns = list(in_call_order(ask.turns, style))
+        turns = yield from gathered(in_call_order(ask.turns, style))
     loaded = [tool for tool in ask.tools if tool.name not in ask.deferred]
     catalogue = on_demand.catalogue_of(loaded if ask.can_call else [], profile.tool_budget)
     unseen = {tool.name: tool for tool in loaded if tool.name in catalogue.in_brief}
@@ -43,14 +44,15 @@ def compose(ask: Ask, profile: Profile, follow_up: Sequence[Turn] = ()) -> list[
             Turn("user", turn.parts, _name_of(turn)) if turn.role == "system" else turn for turn in turns
         ]
     if ask.can_call:
-        turns = list(_with_reminders(turns, loaded, style))
+        turns = yield from gathered(_with_reminders(turns, loaded, style))
     if not ask.prefilled:
         # The choice can change from turn to turn, so it goes last, where it spoils no cached prefix.
         # For the same reason it must not count as a second speaker.
         speaker = _name_of(turns[-1]) if turns[-1].role == "user" else {}
         texts = [introduction(unseen[name]) for name in ask.choice.names if name in unseen]
         turns.append(Turn("user", [*map(Prose, texts), Prose(_directive(ask, style))], speaker))
-    composed = alternating(as_text([*turns, *follow_up], style))
+    turns = yield from gathered(as_text([*turns, *follow_up], style))
+    composed = alternating(turns)
     if composed and composed[-1].role == "assistant" and not ask.prefilled:
         composed.append(Turn("user", [Prose("Continue.")]))
     return composed
