@@ -126,6 +126,7 @@ def test_a_chat_gateways_models_are_listed_as_ollamas(proxy_with, upstream):
     assert (first.model, first.modified_at.day, second.model) == ("org/a", 2, "b")
     assert upstream.requests[-1].headers["authorization"] == "Bearer dummy"
     shown = client.show("org/a:latest")
+    assert (upstream.requests[-1].method, upstream.requests[-1].target) == ("GET", "/v1/models")
     assert shown.capabilities == ["completion", "tools"]
     assert shown.modelinfo[f"{shown.modelinfo['general.architecture']}.context_length"] == 8192
     assert (client.ps().models, HTTP.get(f"{url}/api/version").status_code) == ([], 200)

@@ -16,7 +16,8 @@ _REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
 def readdressed(original: http.Request, request: Request) -> http.Request:
     """`request`, addressed as `original` was."""
     made = original.copy()
-    made.path, made.headers, made.raw_content = request.target, http.Headers(request.headers), request.body
+    made.method, made.path = request.method, request.target
+    made.headers, made.raw_content = http.Headers(request.headers), request.body
     return made
 
 
