@@ -13,7 +13,9 @@ import httpx2
 from scripts.benchmark.proxy import Script
 from scripts.benchmark.rig import MITMDUMP, row
 from scripts.benchmark.workloads import Workload
+from toolemu.exchange.knowledge import MAX_ENTRIES, Key, Lesson
 from toolemu.lab.gateway import ScriptedGateway
+from toolemu.proxy import profile_file
 from toolemu.proxy.launch import running_proxy
 
 _TOOLEMU = str(Path(sys.executable).with_name("toolemu"))
@@ -33,8 +35,12 @@ def commands(rounds: int) -> None:
     row("Wall time", "median ms")
     with tempfile.TemporaryDirectory() as folder:
         large = _large_capture(folder)
-        on_large = {f"toolemu {name} LARGE": [_TOOLEMU, name, large] for name in ("replay", "show")}
-        for name, command in (_COMMANDS | on_large).items():
+        on_large = {f"toolemu {name} LARGE": [_TOOLEMU, name, large] for name in ("replay", "show", "scrub")}
+        on_profiles = {
+            f"toolemu profiles, of {count:,}": [_TOOLEMU, "profiles", "--confdir", _confdir(folder, count)]
+            for count in (1, MAX_ENTRIES)
+        }
+        for name, command in (_COMMANDS | on_large | on_profiles).items():
             row(name, statistics.median(_seconds(command) for _ in range(rounds)) * 1000)
 
 
@@ -50,3 +56,11 @@ def _large_capture(folder: str) -> str:
     with ScriptedGateway(Script(work)) as gateway, running_proxy(*options, upstream=gateway.url) as proxy:
         httpx2.post(f"{proxy.url}/v1/chat/completions", json=work.request()).raise_for_status()
     return str(next(Path(folder).glob("*.flow")))
+
+
+def _confdir(folder: str, profiles: int) -> str:
+    confdir = f"{folder}/{profiles}"
+    lessons = {"mode": Lesson("emulate", "the model did not call the probe's tool", time.time() + 3600)}
+    keys = (Key("scope", "https://gateway.example/v1", "chat", f"model-{n}") for n in range(profiles))
+    profile_file.update(profile_file.path_in(confdir), dict.fromkeys(keys, lessons))
+    return confdir

@@ -9,12 +9,11 @@ from scripts.real_agents.call_forms import as_instructed
 from scripts.real_agents.recipes import ANSWER, Recipe
 from toolemu.core import tags
 from toolemu.core.jsonio import Json
+from toolemu.exchange import canary
 from toolemu.exchange.round_trip import SPARE_TAGS
 from toolemu.lab.gateway import Answer, Received, chat_answer, json_answer
 from toolemu.prompt.corrections import NOT_YET_RUN
 from toolemu.prompt.notes import CANARY_REQUEST
-
-_CANARY_TOOL = re.compile(r"check_[a-z]{8}")
 
 
 class Scenario(ABC):
@@ -67,7 +66,7 @@ class Scenario(ABC):
         self.prompts.append(prompt)
         tag = tag_in(prompt)
         if CANARY_REQUEST in prompt:
-            tool = _CANARY_TOOL.search(prompt)
+            tool = canary.TOOL_NAME.search(prompt)
             return as_instructed(tag, (tool[0], {})) if tag and tool else "No."
         if not tag:  # a request for a title, say
             self._asides_left -= 1

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 from tests.support import workbench
 from tests.support.clients import HTTP, eventually
@@ -9,6 +10,7 @@ from tests.support.programs import free_port
 from tests.support.record_flows import BROKEN, HERMES, chat
 from tests.support.workbench import fixture, send, toolemu
 from toolemu.lab.gateway import SSE, Answer
+from toolemu.profile import Profile
 from toolemu.proxy.launch import running_proxy
 
 capture = workbench.capture
@@ -111,3 +113,10 @@ def test_the_view_in_mitmweb(upstream, confdir):
         assert get(f"/{attempt}/response/content/auto.json")["text"].startswith("data: {")
         assert get(f"/{attempt}/response/content/toolemu.json")["text"] == shown
         assert "⟦<tool_call>⟧" in get(f"/{live}/response/content/auto.json")["text"]
+
+
+def test_a_tag_is_named_only_if_parse_would_need_to_be_told_of_it(tmp_path):
+    usual = workbench.load(fixture("reask-malformed"))
+    other = workbench.save(tmp_path / "other.flow", replace(usual, profile=Profile(tag="action_call")))
+    assert "\ntag       action_call\n" in toolemu("show", other).output
+    assert "\ntag " not in toolemu("show", fixture("reask-malformed")).output

@@ -163,6 +163,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path, upstream, confdir):
         "It is 19",
     ):
         assert shown in demo
+    assert "cannot heal" not in demo
     upstream.say(block("weather", city="Oslo"))
     with running_proxy(
         "--set", f"confdir={confdir}", upstream=upstream.url, program=(toolemu, "serve")

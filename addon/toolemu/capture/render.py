@@ -18,6 +18,7 @@ from toolemu.core import jsonio
 from toolemu.core.errors import ApiError
 from toolemu.core.printable import printable
 from toolemu.core.request import Ask, Part, PastCall, PastResult, Prose, Turn
+from toolemu.core.tags import DEFAULT_TAG
 from toolemu.parse import find_markers
 
 type Style = Literal["heading", "label", "marker"]
@@ -68,6 +69,7 @@ class Layout:
         facts = {
             "request": f"{request.origin}{request.path}",
             "model": f"{outcome.model} ({route}, mode {outcome.mode})",
+            "tag": "" if transcript.profile.tag == DEFAULT_TAG else transcript.profile.tag,
             "dialects": ", ".join(outcome.dialects),
             "repairs": ", ".join(outcome.repairs),
             "malformed": str(outcome.malformed or ""),

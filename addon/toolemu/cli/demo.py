@@ -9,6 +9,7 @@ import httpx2
 
 from toolemu.cli.mistakes import Mistake
 from toolemu.core.jsonio import Json
+from toolemu.exchange import canary
 from toolemu.lab.gateway import Answer, Received, ScriptedGateway, chat_answer
 from toolemu.proxy.launch import LaunchError, running_proxy
 
@@ -32,6 +33,8 @@ class _Script:
         elif "get_weather" in self.messages[0]["content"]:
             call = '{"name": "get_weather", "arguments": {"city": "Lisbon"}}'
             self.reply = f"Let me look.\n<function_call>{call}</function_call>"
+        elif probes_tool := canary.TOOL_NAME.search(self.messages[0]["content"]):
+            self.reply = f'<function_call>{{"name": "{probes_tool[0]}", "arguments": {{}}}}</function_call>'
         else:
             self.reply = "Sorry, I have no way to look that up."
         return chat_answer(request.json, self.reply)

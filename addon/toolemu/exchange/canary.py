@@ -4,6 +4,7 @@ A canary offers one tool whose name holds a random word, and asks for a call wit
 comes back, the model saw the tool.
 """
 
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from toolemu.exchange.sending import accepted, send
 from toolemu.prompt import notes
 from toolemu.prompt.compose import compose
 
+TOOL_NAME = re.compile(r"check_[a-z]{8}")  # for a scripted gateway that is to call it
 MAX_REQUESTS = 6
 # Room for a call and some reasoning. The emulated canary's is less, as its failure costs only a later try.
 _NATIVE_TOKENS, _EMULATED_TOKENS, _PLAIN_TOKENS = 1024, 256, 16
