@@ -52,9 +52,8 @@ def link_results(turns: Iterable[Turn]) -> None:
     for each in rounds(turns):
         calls, results = each.calls, each.results
         index.add_round(calls)
-        if len(calls) == len(results) and all(
-            map(_fits, results, calls, strict=True)
-        ):  # as in nearly every round
+        are_in_order = len(calls) == len(results) and all(map(_fits, results, calls, strict=True))
+        if are_in_order:  # as in nearly every round
             for result, call in zip(results, calls, strict=True):
                 index.link(result, call)
             continue
