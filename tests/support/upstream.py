@@ -1,9 +1,8 @@
 """The script behind the tests' scripted gateway."""
 
-import re
-
 from tests.support.replies import error, text_answer
 from tests.support.simulated import AwkwardGateway
+from toolemu.exchange import canary
 from toolemu.lab.gateway import Answer, json_answer
 from toolemu.prompt.notes import CANARY_REQUEST, SAY_OK
 
@@ -13,7 +12,7 @@ def is_canary(request):
 
 
 def canary_name(request):
-    return re.search(r"check_[a-z]{8}", request.body.decode())[0]
+    return canary.TOOL_NAME.search(request.body.decode())[0]
 
 
 def drops_tools(request):

@@ -15,7 +15,7 @@ from toolemu import wire
 from toolemu.apis.base import Encoder
 from toolemu.core import errors
 from toolemu.core.errors import ApiError
-from toolemu.core.work import Work
+from toolemu.core.work import Pauses, Work
 from toolemu.exchange.commands import Action, Broken, Command, Input, Log, Reply, Signal
 from toolemu.exchange.knowledge import Knowledge
 from toolemu.exchange.outcome import Attempt, Outcome, Recording
@@ -146,13 +146,10 @@ class Link:
             self.allow(seconds_left)
 
     def taking_turns[T](self, work: Work[T]) -> Step[T]:
-        while True:
-            try:
-                next(work)
-            except StopIteration as finished:
-                result: T = finished.value
-                return result
+        pauses = Pauses(work)
+        for _ in pauses:
             yield from self.give_way()
+        return pauses.result
 
     def stop_upstream(self) -> None:
         self._early.clear()

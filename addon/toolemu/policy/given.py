@@ -1,7 +1,6 @@
 """Whether a value in a call was given to the model, or is one that it made up to fill the place."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from toolemu.core import jsonio
 from toolemu.core.events import Call
 from toolemu.core.request import Ask, PastResult
-from toolemu.core.work import Work
+from toolemu.core.work import Work, at_once
 
 type Argument = tuple[str, str]  # a string or a number as text, and the nearest key above it
 
@@ -54,10 +53,9 @@ class Given:
     def take_in(self) -> Work[None]:
         """Gather the conversation's words now, and not all at once when they are first needed."""
         for piece in self._pieces:
-            # A history repeats itself, and the pattern for words is slow.
             new = set(piece[0].split()) - self._tokens
             self._tokens |= new
-            self._words |= _words_in(" ".join(new))
+            self._words |= _words_among(new)
             if piece.end() < len(self._text):
                 yield
 
@@ -100,7 +98,7 @@ class Given:
 
     @cached_property
     def _said(self) -> set[str]:
-        deque(self.take_in(), maxlen=0)
+        at_once(self.take_in())
         return self._words
 
     @cached_property
@@ -117,7 +115,12 @@ class Given:
 
 
 def _words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))
+    return _words_among(set(text.split()))
+
+
+def _words_among(tokens: set[str]) -> set[str]:
+    """It takes distinct ones, as a long text repeats itself and the pattern is slow."""
+    return set(_WORD.findall(" ".join(tokens).lower()))
 
 
 def arguments_of(call: Call) -> list[Argument]:

@@ -97,7 +97,8 @@ class Review:
         findings = Findings() if is_moot else (yield from self._examiner.examine(draft, prompt))
         attempt = Judged(draft, findings)
         self._attempts.append(attempt)
-        if self._emulating and attempt.has_sound_calls and len({call.name for call in draft.calls}) > 1:
+        may_be_split = self._emulating and self._ask.parallel and attempt.has_sound_calls
+        if may_be_split and len({call.name for call in draft.calls}) > 1:
             yield from self._given.take_in()  # its words tell which of these calls may run together
         return self._reask_after(attempt, is_moot=is_moot)
 
